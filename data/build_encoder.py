@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 import atomvec as av
 from atomvec.chemistry.elements import ELEMENTS
 from atomvec.toolkit.archive import write_archive
+from atomvec.toolkit.embeddings.context import compute_principal_vectors
 from atomvec.toolkit.embeddings.encoder import Encoder
-from atomvec.toolkit.embeddings.training import compute_principal_vectors
 from atomvec.toolkit.stability.estimates import convert_outputs
 from atomvec.toolkit.stability.hull import load_reference
 

@@ -1,8 +1,7 @@
-"""Progress bars, error lists and optional imports."""
+"""Progress bars and error lists."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from importlib import import_module
 
 
 def track_progress[T](steps: Sequence[T], label: str, show: bool = True) -> Iterable[T]:
@@ -21,14 +20,3 @@ def format_error_list(errors: Mapping[int, str], format_location: Callable[[int]
     if len(errors) > len(lines):
         lines.append(f"... and {len(errors) - len(lines):,} more rows.")
     return "\n".join(lines)
-
-
-def require_torch(feature: str) -> None:
-    """Name the extra to install, if torch is missing."""
-    try:
-        import_module("torch")
-    except ImportError:
-        raise ImportError(
-            f'{feature} needs PyTorch. Install the torch extra: pip install ".[torch]" '
-            "in your copy of atomvec."
-        ) from None

@@ -52,9 +52,7 @@ class _ModelOptions(NamedTuple):
     pretrained: Annotated[bool, Option(help="Use the encoder, trained on outside DFT data.")] = True
     target_scale: Annotated[ScaleName, Option(help="A numeric target's scale.")] = ScaleName.auto
     bounds: Annotated[str, Option(help="A target's limits: auto, none, 0:1, 0: or :100.")] = "auto"
-    sites: Annotated[
-        str | None, Option(help="A pattern that all rows fit, such as ABC2D6. Needs torch.")
-    ] = None
+    sites: Annotated[str | None, Option(help="A pattern that all rows fit, such as ABC2D6.")] = None
     equivalent: Annotated[str | None, Option(help="Sites that can be swapped, such as AB.")] = None
     ties: Annotated[TiesName | None, Option(help="How to fill sites of the same count.")] = None
 

@@ -3,26 +3,37 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from atomvec.runtime import require_torch
-
-require_torch("The context model")
-
-import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
-
 from atomvec.chemistry.compositions import Compositions
 from atomvec.core.environments import CompoundLearner, find_common_symbols
+from atomvec.core.model_free import fix_signs
 from atomvec.core.training import resolve_schedule, run_epochs
 from atomvec.estimators import check_dimensions
 from atomvec.toolkit.embeddings import context_inference as inference
-from atomvec.toolkit.embeddings import training
+from atomvec.vectors.table import AtomVectors
+
+try:
+    import torch
+    from torch import Tensor, nn
+except ImportError:
+    raise ImportError(
+        'The context model needs PyTorch. Install the torch extra: pip install ".[torch]" '
+        "in your copy of atomvec."
+    ) from None
 
 _WIDTH, _EMBEDDING_WIDTH, _TOKEN_WIDTH = 160, 20, 128
+
+
+def compute_principal_vectors(
+    symbols: list[str], weights: NDArray, n_components: int
+) -> AtomVectors:
+    """Atom vectors from a layer that has a row for each symbol: its principal components."""
+    axes, lengths, _ = np.linalg.svd(weights - weights.mean(axis=0), full_matrices=False)
+    return AtomVectors(symbols, (fix_signs(axes) * lengths)[:, :n_components])
 
 
 class ContextModule(nn.Module):
@@ -128,10 +139,10 @@ class ContextAtom2Vec(CompoundLearner):
             torch.manual_seed(rng.randint(2**31))
             module = ContextModule(len(symbols))
         self.loss_curve_ = self._train_module(module, compounds, weights, rng)
-        self.network_ = inference.ContextNetwork(symbols, training.export_weights(module))
+        self.network_ = inference.ContextNetwork(symbols, module.state_dict())
 
         scores = self.network_.weights["scores.weight"].astype(float)
-        self.vectors_ = training.compute_principal_vectors(symbols, scores, self.n_components)
+        self.vectors_ = compute_principal_vectors(symbols, scores, self.n_components)
         self.classes_ = np.array(symbols)
         return self
 
@@ -168,5 +179,9 @@ class ContextAtom2Vec(CompoundLearner):
             return loss.item()
 
         schedule = resolve_schedule(len(pairs), self.epochs, self.batch_size, (20, 512))
-        with training.limit_threads(1):
+        thread_count = torch.get_num_threads()
+        torch.set_num_threads(1)  # on small matrices, each step waits for the slowest thread
+        try:
             return run_epochs(take_step, len(pairs), *schedule, rng, self.verbose)
+        finally:
+            torch.set_num_threads(thread_count)

@@ -89,7 +89,7 @@ class ContextNetwork:
 
     def __init__(self, symbols: Sequence[str], weights: Weights) -> None:
         self.symbols = tuple(symbols)
-        self.weights = {name: array.astype(np.float32) for name, array in weights.items()}
+        self.weights = {name: np.asarray(array, np.float32) for name, array in weights.items()}
 
     def predict_open_site(self, queries: Any) -> NDArray:
         """Each symbol's probability of filling the open site X of each query."""

@@ -1,135 +1,92 @@
-"""The kernel of `SiteRegressor` in torch, and its refinement by marginal likelihood."""
+"""Refine the kernel of `SiteRegressor` by marginal likelihood."""
 
 from itertools import permutations
-from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from scipy.linalg import inv
 
+from atomvec.core.sites import SitePattern
+from atomvec.core.training import compute_adam_update
 from atomvec.runtime import track_progress
-from atomvec.toolkit.embeddings.training import limit_threads
+from atomvec.toolkit.models.site_process import SiteProcess
 
 _BATCH_SIZE = 600
+_LEARNING_RATES = (0.001, 0.03, 0.03, 0.03)
+_JITTER = 1e-5  # of the variance; it keeps a float32 covariance positive definite
 
 
-class _Matern(torch.autograd.Function):
-    """Matérn 3/2 of a squared distance. Its derivative is finite at zero, and autograd's is not."""
+def compute_gradient(
+    process: SiteProcess, rows: NDArray, y: NDArray, weights: NDArray
+) -> tuple[NDArray, NDArray, float, float]:
+    """The gradient of the negative log marginal likelihood of `y`, divided by its length.
 
-    @staticmethod
-    def forward(context: Any, squares: Tensor) -> Tensor:
-        distance = squares.clamp(min=0).sqrt_()
-        decay = distance.neg().exp_()
-        context.save_for_backward(decay)
-        return distance.add_(1).mul_(decay)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> Tensor:
-        return (gradient * context.saved_tensors[0]).mul_(-0.5)
-
-
-class SiteKernel(nn.Module):
-    """The similarity of two compounds, from the distance between their sites' vectors.
-
-    A row of input holds each site's element code and then the standardised conditions. Each kind
-    of site has a copy of the vectors of its own, which is stretched and shifted in training.
+    It is for `tables`, the logarithms of `condition_scales` and of `variance`, and `noise`.
     """
+    sites = np.arange(len(process.tables))
+    codes, conditions = rows[:, sites].astype(int), rows[:, len(sites) :] * process.condition_scales
+    atoms = (process.tables[sites, codes[:, order]].reshape(len(y), -1) for order in process.orders)
+    points = np.array([np.hstack([part, conditions]) for part in atoms], np.float32)
+    norms = np.vecdot(points, points)
+    distances = np.sqrt((norms[0, :, None] + norms[:, None] - 2 * points[0] @ points.mT).clip(0))
+    decays = np.exp(-distances) * np.float32(process.variance / len(points))
+    covariance = ((1 + distances) * decays).sum(axis=0)
+    precision = inv(covariance + np.diag(process.noise / weights), assume_a="pos")
+    gradient = (precision - np.outer(precision @ y, precision @ y)) / (2 * len(y))
 
-    def __init__(
-        self, vectors: NDArray, n_sites: int, equivalent: list[int], n_conditions: int
-    ) -> None:
-        super().__init__()
-        self.kinds = [min(equivalent) if site in equivalent else site for site in range(n_sites)]
-        self.orders = [
-            [dict(zip(equivalent, swap, strict=True)).get(site, site) for site in range(n_sites)]
-            for swap in permutations(equivalent)
-        ]
-        self.vectors = torch.tensor(vectors, dtype=torch.float32)
-        self.log_stretch = nn.Parameter(torch.zeros(n_sites, 1, vectors.shape[1]))
-        self.shift = nn.Parameter(torch.zeros(n_sites, *vectors.shape))
-        self.log_condition_scale = nn.Parameter(torch.full([n_conditions], -1.0))
-        self.log_variance = nn.Parameter(torch.tensor(1.0))
-        self.log_noise = nn.Parameter(torch.tensor(-5.0))
-
-    @property
-    def noise(self) -> Tensor:
-        return self.log_noise.exp() + 1e-5 * self.log_variance.exp()
-
-    def _compute_tables(self) -> Tensor:
-        return (self.vectors * self.log_stretch.exp() + self.shift)[self.kinds]
-
-    def compute_points(self, rows: Tensor) -> list[Tensor]:
-        """The rows' coordinates, once for each order of the equivalent sites."""
-        tables = self._compute_tables().to(rows)
-        codes, conditions = rows[:, : len(tables)].long(), rows[:, len(tables) :]
-        scaled = conditions * self.log_condition_scale.exp()
-        sites = torch.arange(len(tables))
-        return [
-            torch.cat([tables[sites, codes[:, order]].flatten(1), scaled], dim=1)
-            for order in self.orders
-        ]
-
-    def forward(self, left: Tensor, right: list[Tensor]) -> Tensor:
-        """The covariance of some points with others, averaged over the latter's orders."""
-        left_squares = left.square().sum(1, keepdim=True)
-        squares = (
-            torch.addmm(left_squares + p.square().sum(1), left, p.T, alpha=-2) for p in right
-        )
-        return sum(map(_Matern.apply, squares)) * (self.log_variance.exp() / len(right))
-
-    def compute_surrogate_loss(self, rows: Tensor, y: Tensor, weights: Tensor) -> Tensor:
-        """A number whose gradient is that of the negative log marginal likelihood, per row."""
-        points = self.compute_points(rows.float())
-        covariance = self(points[0], points)
-        with torch.no_grad():
-            noisy = covariance.double()
-            noisy.diagonal().add_(self.noise / weights)
-            precision = torch.cholesky_inverse(torch.linalg.cholesky(noisy))
-            coefficients = precision @ y
-            gradient = precision.addr_(coefficients, coefficients, alpha=-1).float() / (2 * len(y))
-        return (gradient * covariance).sum() + (gradient.diagonal() / weights).sum() * self.noise
-
-    @torch.no_grad()
-    def export_parameters(self) -> dict[str, Any]:
-        """The arguments of `SiteProcess` that refinement sets."""
-        return {
-            "tables": self._compute_tables().numpy(),
-            "orders": self.orders,
-            "condition_scales": self.log_condition_scale.exp().numpy(),
-            "variance": self.log_variance.exp().item(),
-            "noise": self.noise.item(),
-        }
+    # The kernel's derivative for r² is -exp(-r) / 2, and each point is in a row and in a column.
+    factors = gradient.astype(np.float32) * decays
+    point_gradient = 2 * (factors @ points - factors.sum(axis=2)[..., None] * points[0]).sum(axis=0)
+    atom_gradient, condition_gradient = np.hsplit(point_gradient, [process.tables[:, 0].size])
+    table_gradient = np.zeros_like(process.tables)
+    np.add.at(table_gradient, (sites, codes), atom_gradient.reshape(*codes.shape, -1))
+    scale_gradient = np.vecdot(condition_gradient, conditions, axis=0)
+    noise_gradient = (gradient.diagonal() / weights).sum()
+    return table_gradient, scale_gradient, np.vdot(gradient, covariance), noise_gradient
 
 
 def refine_kernel(
-    kernel: SiteKernel,
-    rows: NDArray,
-    y: NDArray,
-    weights: NDArray,
+    vectors: NDArray,
+    pattern: SitePattern,
+    data: tuple[NDArray, NDArray, NDArray],
     step_count: int,
     rng: np.random.RandomState,
     verbose: bool,
-) -> None:
-    """Maximise the marginal likelihood of `y` over batches of neighbouring rows."""
-    inputs, targets, row_weights = map(torch.from_numpy, (rows.astype(np.float32), y, weights))
-    scales = [value for value in kernel.parameters() if value is not kernel.shift]
-    settings = [{"params": [kernel.shift], "lr": 0.001}, {"params": scales, "lr": 0.03}]
-    optimizer = torch.optim.Adam(settings, betas=(0.9, 0.99))
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min(1, 2 - 2 * step / max(step_count, 1))
+) -> SiteProcess:
+    """Stretch and shift each site's copy of `vectors`, by Adam on `data`: rows, y and weights."""
+    (rows, y, weights), sites = data, list(range(len(pattern.letters)))
+    swaps = (
+        dict(zip(pattern.equivalent, p, strict=True)) for p in permutations(pattern.equivalent)
     )
-    with limit_threads(1):
-        for _ in track_progress(range(step_count), "Refining the vectors", verbose):
-            # A batch is one compound's neighbourhood, since neighbours decide a prediction.
-            with torch.no_grad():
-                points = kernel.compute_points(inputs)
-                similarity = kernel(points[0][[rng.randint(len(y))]], points)[0]
-            batch = similarity.argsort(descending=True, stable=True)[:_BATCH_SIZE]
-            # With few rows, free shifts would fit the noise.
-            penalty = kernel.shift.square().sum() * (1000 / len(y)) ** 2
-            optimizer.zero_grad()
-            loss = kernel.compute_surrogate_loss(inputs[batch], targets[batch], row_weights[batch])
-            (loss + penalty).backward()
-            optimizer.step()
-            schedule.step()
+    orders = [[swap.get(site, site) for site in sites] for swap in swaps]
+    shift = np.zeros((len(sites), *vectors.shape))
+    log_stretch, log_scales = np.zeros_like(shift[:, :1]), np.full(rows.shape[1] - len(sites), -1.0)
+    log_variances = np.array([1.0, -5.0])  # of the signal and of the noise
+    parameters = shift, log_stretch, log_scales, log_variances
+
+    def build_process() -> SiteProcess:
+        tables, (variance, noise) = vectors * np.exp(log_stretch) + shift, np.exp(log_variances)
+        return SiteProcess(tables, orders, np.exp(log_scales), variance, noise + _JITTER * variance)
+
+    moments = [np.zeros((2, *values.shape)) for values in parameters]
+    for step in track_progress(range(step_count), "Refining the vectors", verbose):
+        # A batch is one compound's neighbourhood, since neighbours decide a prediction.
+        process, center = build_process(), rng.randint(len(y), size=1)
+        similarities = process.condition(rows[center], np.ones(1), np.ones(1)).predict_mean(rows)
+        batch = np.argsort(-similarities, stable=True)[:_BATCH_SIZE]
+        tables, scales, variance, noise = compute_gradient(
+            process, rows[batch], y[batch], weights[batch]
+        )
+        tables[pattern.equivalent] = tables[pattern.equivalent].sum(axis=0)  # they share a table
+        gradients = (
+            tables + 2 * shift * (1000 / len(y)) ** 2,  # with few rows, free shifts fit the noise
+            (tables * (process.tables - shift)).sum(axis=1, keepdims=True),
+            scales,
+            np.array([variance, 0]) + noise * np.exp(log_variances) * [_JITTER, 1],
+        )
+        for values, gradient, state, rate in zip(
+            parameters, gradients, moments, _LEARNING_RATES, strict=True
+        ):
+            rate *= min(1, 2 - 2 * step / step_count)
+            values -= compute_adam_update(gradient, state, step + 1, rate)
+    return build_process()

@@ -1,11 +1,13 @@
 """The Gaussian process behind `SiteRegressor`, conditioned on its training rows, in numpy."""
 
+import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 from scipy.linalg import cho_solve, cholesky, solve_triangular
 from scipy.spatial.distance import cdist
@@ -13,6 +15,7 @@ from scipy.spatial.distance import cdist
 _BLOCK_SIZE = 200_000  # kernel entries; each step's arrays then stay in the processor's cache
 
 
+@dataclass(eq=False)
 class SiteProcess:
     """A Matérn 3/2 process whose squared distance is a sum over sites and conditions.
 
@@ -28,33 +31,27 @@ class SiteProcess:
     variance : float
     noise : float
         The variance of a measurement of weight 1.
-    rows, weights : arrays of length n
-    y : array of shape (n,), optional
-    coefficients : array of shape (n,), optional
-        The solution for `y`, which saves solving again.
+    rows, weights, coefficients : arrays of length n
+        The training rows and the solution for their targets, which `condition` sets.
     """
 
-    def __init__(
-        self,
-        tables: NDArray,
-        orders: list[list[int]],
-        condition_scales: NDArray,
-        variance: float,
-        noise: float,
-        rows: NDArray,
-        weights: NDArray,
-        y: NDArray | None = None,
-        coefficients: NDArray | None = None,
-    ) -> None:
-        self.tables, self.orders, self.condition_scales = tables, orders, condition_scales
-        self.variance, self.noise, self.rows, self.weights = variance, noise, rows, weights
-        self.coefficients = (
-            cho_solve((self._factor, True), y) if coefficients is None else coefficients
-        )
+    tables: NDArray
+    orders: list[list[int]]
+    condition_scales: NDArray
+    variance: float
+    noise: float
+    rows: Any = None
+    weights: Any = None
+    coefficients: Any = None
+
+    def condition(self, rows: NDArray, y: NDArray, weights: NDArray) -> SiteProcess:
+        """The posterior process, given the measurements `y` of `rows`."""
+        posterior = replace(self, rows=rows, weights=weights)
+        posterior.coefficients = cho_solve((posterior._factor, True), y)
+        return posterior
 
     def get_state(self) -> dict[str, Any]:
-        """The constructor's arguments."""
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return asdict(self)
 
     @cached_property
     def _squares(self) -> NDArray:
@@ -98,7 +95,8 @@ class SiteProcess:
             return np.concatenate([np.vecdot(values, self.coefficients) for _, values in blocks])
 
         parts = np.array_split(rows, len(rows) // 4_000 + 1)
-        return np.concatenate(Parallel(-1, prefer="threads")(map(delayed(predict_part), parts)))
+        with ThreadPoolExecutor(os.process_cpu_count()) as executor:
+            return np.concatenate(list(executor.map(predict_part, parts)))
 
     def predict_std(self, rows: NDArray) -> NDArray:
         """The standard deviation of a new measurement."""

@@ -10,9 +10,9 @@ from sklearn.utils import check_random_state
 
 from atomvec.chemistry.compositions import BASE_SYMBOLS, Compositions
 from atomvec.core.sites import SitePattern
-from atomvec.runtime import require_torch
 from atomvec.toolkit.models.base import Regressor
 from atomvec.toolkit.models.inputs import DEFAULT_SETS, Samples, TrainingSet, VectorSets
+from atomvec.toolkit.models.site_kernel import refine_kernel
 from atomvec.toolkit.models.site_process import SiteProcess
 from atomvec.toolkit.models.validation import Split, make_splits, tabulate_splits
 
@@ -26,7 +26,7 @@ class SiteRegressor(Regressor):
     """Predict a number, with its uncertainty, from the vectors of the atoms on each site.
 
     The kernel is Matérn 3/2, averaged over every order of the equivalent sites. The vectors are
-    refined by marginal likelihood. Fitting needs the torch extra, and takes up to 12,000 rows.
+    refined by marginal likelihood. Fitting takes up to 12,000 rows.
     The errors and intervals come from rows that refinement left out. `X`, the methods and the
     attributes are as in `CompositionRegressor`.
 
@@ -71,47 +71,32 @@ class SiteRegressor(Regressor):
             raise ValueError(
                 f"equivalent must name at most {MAX_EQUIVALENT} sites, got {self.equivalent!r}."
             )
-        require_torch("Fitting a SiteRegressor")
-        from atomvec.toolkit.models.site_kernel import SiteKernel, refine_kernel
-
         training = self._prepare_fit(X, y, sample_weight, groups)
-        z, weights = self._scale_target(training), training.weights
+        z = self._scale_target(training)
         columns = np.column_stack([self._encode_conditions(training.samples), z])
         self.means_ = columns.mean(axis=0)
         self.deviations_ = np.where(np.ptp(columns, axis=0), columns.std(axis=0), 1)
-        rows, targets = self._encode_training(training)
 
         rng = check_random_state(self.random_state)
         fold_count = int(np.clip(len(self.domain_.compounds) // 150, 3, 10))
         splits = make_splits(training, fold_count, rng, self.hold_out, _MIN_CALIBRATION_ROWS)
-        vectors, condition_count = self._compute_initial_vectors(), columns.shape[1] - 1
-        kernel = SiteKernel(vectors, len(sites.letters), sites.equivalent, condition_count)
-        train = splits[0].train
-        refine_kernel(
-            kernel, rows[train], targets[train], weights[train], self.steps, rng, self.verbose
-        )
-
-        parameters = kernel.export_parameters()
-        outputs = self._cross_validate(training, parameters, splits)
-        self._calibrate_intervals(training, z, splits, outputs)
-        self.process_ = SiteProcess(**parameters, rows=rows, weights=weights, y=targets)
+        vectors = self._compute_initial_vectors()
+        data = self._encode_data(training, splits[0].train)
+        self.process_ = refine_kernel(vectors, sites, data, self.steps, rng, self.verbose)
+        self._calibrate_intervals(training, z, splits, self._cross_validate(training, splits))
+        self.process_ = self.process_.condition(*self._encode_data(training, np.arange(len(z))))
         return self
 
     def predict_held_out(self, splits: list[Split]) -> pd.DataFrame:
         """The kernel stays as it was refined, which most of these rows took part in."""
-        training = self.validation_.training
-        outputs = self._cross_validate(training, self.process_.get_state(), splits)
+        outputs = self._cross_validate(training := self.validation_.training, splits)
         return self._add_predictions(tabulate_splits(training, splits), outputs)
 
-    def _cross_validate(
-        self, training: TrainingSet, parameters: dict[str, Any], splits: list[Split]
-    ) -> NDArray:
-        (rows, targets), outputs = self._encode_training(training), []
+    def _cross_validate(self, training: TrainingSet, splits: list[Split]) -> NDArray:
+        outputs = []
         for train, test, *_ in splits:
-            data = {"rows": rows[train], "weights": training.weights[train], "y": targets[train]}
-            arguments: dict[str, Any] = {**parameters, **data, "coefficients": None}
-            process = SiteProcess(**arguments)
-            outputs.append(self._predict_rows(process, rows[test], with_spreads=True))
+            process = self.process_.condition(*self._encode_data(training, train))
+            outputs.append(self._predict_with(process, training.samples.take(test), True))
         return np.hstack(outputs)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -130,9 +115,12 @@ class SiteRegressor(Regressor):
     def get_sites(self) -> SitePattern:
         return SitePattern(self.pattern, self.equivalent, self.ties)
 
-    def _encode_training(self, training: TrainingSet) -> tuple[NDArray, NDArray]:
-        targets = (self._transform_target(training.y) - self.means_[-1]) / self.deviations_[-1]
-        return self._encode_rows(training.samples), targets
+    def _encode_data(
+        self, training: TrainingSet, rows: NDArray
+    ) -> tuple[NDArray, NDArray, NDArray]:
+        """The arguments of `SiteProcess.condition` for these `rows` of `training`."""
+        y = (self._transform_target(training.y[rows]) - self.means_[-1]) / self.deviations_[-1]
+        return self._encode_rows(training.samples.take(rows)), y, training.weights[rows]
 
     def _encode_rows(self, samples: Samples) -> NDArray:
         conditions = (self._encode_conditions(samples) - self.means_[:-1]) / self.deviations_[:-1]
@@ -140,9 +128,10 @@ class SiteRegressor(Regressor):
         return np.hstack([codes, conditions])
 
     def _predict_scaled(self, samples: Samples, with_spreads: bool = False) -> NDArray:
-        return self._predict_rows(self.process_, self._encode_rows(samples), with_spreads)
+        return self._predict_with(self.process_, samples, with_spreads)
 
-    def _predict_rows(self, process: SiteProcess, rows: NDArray, with_spreads: bool) -> NDArray:
+    def _predict_with(self, process: SiteProcess, samples: Samples, with_spreads: bool) -> NDArray:
+        rows = self._encode_rows(samples)
         spreads = [process.predict_std(rows) * self.deviations_[-1]] * 2 if with_spreads else []
         values = process.predict_mean(rows) * self.deviations_[-1] + self.means_[-1]
         return np.array([values, *spreads])
