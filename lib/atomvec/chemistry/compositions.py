@@ -1,6 +1,6 @@
 """The batch representation: many formulas as flat arrays of symbols and counts."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
@@ -121,6 +121,12 @@ class Compositions:
     def get_symbol_indices(self, symbols: Iterable[str]) -> NDArray:
         """The index of each entry's symbol in `symbols`, or -1."""
         return _map_symbols(tuple(self.symbols), tuple(symbols)).take(self.codes)
+
+    def tabulate_fractions(self, symbols: Sequence[str] = ELEMENTS) -> NDArray:
+        """The atomic fractions, with a column for each of `symbols`, which must cover the batch."""
+        fractions = np.zeros((len(self), len(symbols)))
+        fractions[self.rows, self.get_symbol_indices(symbols)] = self.fractions
+        return fractions
 
     def hash_entries(self) -> NDArray:
         """A 64-bit hash of each entry's symbol and atomic fraction."""

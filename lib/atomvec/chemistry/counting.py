@@ -8,6 +8,7 @@ from atomvec.chemistry.elements import ELEMENTS
 from atomvec.chemistry.notation import NotationError, is_near
 
 MAX_DEPTH = 20
+SHARED_MULTIPLIER = "a multiplier may be shared by the elements in its bracket"
 SYMBOLS = {symbol: symbol for symbol in ELEMENTS} | {"D": "H"}
 
 Counts = dict[str, float]
@@ -117,7 +118,7 @@ def _resolve_multipliers(units: Units, literal: bool) -> Units:
             f"{s}{100 * n / sum(alloys[0].values()):.4g}" for s, n in alloys[0].items()
         )
         raise NotationError(
-            f"a multiplier may be shared by the elements in its bracket. If so, write ({shares}). "
+            f"{SHARED_MULTIPLIER}. If so, write ({shares}). "
             "To multiply each of them, pass `literal=True`"
         )
     return units

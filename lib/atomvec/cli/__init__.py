@@ -6,21 +6,8 @@ import signal
 import sys
 import warnings
 
-import typer
-
-from atomvec.cli import formulas, predict, recommend, screen
-from atomvec.cli.common import Command, format_message, print_status
-
-app = typer.Typer(
-    help="Learn atom vectors from formulas, and use them on your own compounds.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for module in (formulas, predict, screen, recommend):
-    for command in module.COMMANDS:
-        app.command(cls=Command, no_args_is_help=command is not formulas.fetch)(command)
+from atomvec.cli import formulas, predict, recommend, screen  # noqa: F401  (they add the commands)
+from atomvec.cli.common import app, format_message, print_status
 
 
 def main() -> None:

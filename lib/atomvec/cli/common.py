@@ -5,12 +5,11 @@ import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from enum import StrEnum
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
-from typer import Argument, Option
+from typer import Argument, Option, Typer
 from typer.core import TyperCommand, TyperOption
 
 from atomvec import files
@@ -18,11 +17,18 @@ from atomvec import files
 if TYPE_CHECKING:
     from atomvec.toolkit.tables.table import Table
 
+app = Typer(
+    help="Learn atom vectors from formulas, and use them on your own compounds.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 File = Annotated[str, Argument(help="A CSV, a workbook or a list of formulas; - for stdin.")]
 Output = Annotated[
     Path | None, Option("--output", "-o", help="A .csv or .xlsx file. Default: standard output.")
 ]
-BasisName = StrEnum("BasisName", "atomic weight")
+BasisName = Literal["atomic", "weight"]
 TrainColumn = Annotated[str | None, Option(help="--column for the training table.")]
 TrainSheet = Annotated[str | None, Option(help="--sheet for the training table.")]
 Vectors = Annotated[
@@ -59,18 +65,18 @@ class TableOptions(NamedTuple):
     ] = False
 
 
-def add_options(*groups: Any) -> Callable:
-    """Give a command each field of `groups` as an option, which it receives in ``**options``."""
+def add_command(*groups: Any) -> Callable:
+    """Register a subcommand, with each field of `groups` as an option in its ``**options``."""
 
-    def extend_signature(command: Any) -> Any:
+    def register_command(command: Any) -> Any:
         named = [p for p in signature(command).parameters.values() if p.kind != p.VAR_KEYWORD]
         added = [p for group in groups for p in signature(group).parameters.values()]
         parameters = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in named + added]
         command.__signature__ = Signature(parameters)
         command.__annotations__ = {p.name: p.annotation for p in parameters}
-        return command
+        return app.command(cls=Command, no_args_is_help=bool(parameters))(command)
 
-    return extend_signature
+    return register_command
 
 
 class Command(TyperCommand):

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,7 +12,7 @@ from atomvec.cli import common
 from atomvec.cli.common import print_status
 
 
-@common.add_options(common.TableOptions)
+@common.add_command(common.TableOptions)
 def estimate(
     sources: Annotated[
         list[str], Argument(metavar="FILE|FORMULA...", help="One table, or formulas.")
@@ -76,7 +75,7 @@ def estimate(
     common.show_columns({"formula": formulas} | details, None)
 
 
-@common.add_options(common.TableOptions)
+@common.add_command(common.TableOptions)
 def learn(
     file: Annotated[
         str,
@@ -123,6 +122,7 @@ def learn(
             vectors.save(output)
 
 
+@common.add_command()
 def neighbors(
     element: Annotated[str, Argument(help="A symbol, such as Fe.")],
     k: common.Top = 5,
@@ -145,7 +145,7 @@ def neighbors(
         common.show_columns(columns, output)
 
 
-@common.add_options(common.TableOptions)
+@common.add_command(common.TableOptions)
 def featurize(
     file: common.File,
     output: common.Output = None,
@@ -166,6 +166,7 @@ def featurize(
     atomvec.featurize_table(table, vectors, names, skip_invalid=skip_invalid, output=output or "-")
 
 
+@common.add_command()
 def fetch() -> None:
     """Download the two tables that the book's full version needs.
 
@@ -175,6 +176,3 @@ def fetch() -> None:
 
     for name in datasets.DOWNLOADS:
         print_status(f"{name} is in {datasets.fetch(name).parent}.")
-
-
-COMMANDS: list[Callable[..., None]] = [estimate, learn, neighbors, featurize, fetch]

@@ -1,29 +1,15 @@
 """The subcommands that learn a property from a table of measurements."""
 
 import warnings
-from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Context, Option
 
 import atomvec
 from atomvec.cli import common
-from atomvec.cli.common import (
-    File,
-    Output,
-    Plot,
-    SkipInvalid,
-    TableOptions,
-    add_options,
-    print_status,
-)
+from atomvec.cli.common import File, Output, Plot, SkipInvalid, TableOptions, print_status
 
-TaskName = StrEnum("TaskName", "regression classification")
-HoldOutName = StrEnum("HoldOutName", "composition system")
-TiesName = StrEnum("TiesName", "electronegativity written")
-ScaleName = StrEnum("ScaleName", "auto linear log")
 Targets = Annotated[list[str], Option("--target", help="The column to predict. Repeats.")]
 
 
@@ -33,7 +19,8 @@ class _ValidationOptions(NamedTuple):
         Option("--with", help="A column of conditions: numbers or categories. Repeats."),
     ] = None
     task: Annotated[
-        TaskName | None, Option(help="Default: classes if the target is all text, or all 0 and 1.")
+        Literal["regression", "classification"] | None,
+        Option(help="Default: classes if the target is all text, or all 0 and 1."),
     ] = None
     weight: Annotated[str | None, Option(help="A column of row weights.")] = None
     group: Annotated[
@@ -43,21 +30,27 @@ class _ValidationOptions(NamedTuple):
         None
     )
     hold_out: Annotated[
-        HoldOutName, Option(help="What validation keeps out of the training rows.")
-    ] = HoldOutName.composition
+        Literal["composition", "system"],
+        Option(help="What validation keeps out of the training rows."),
+    ] = "composition"
     cv: Annotated[int, Option(min=2, help="The number of folds.")] = 5
 
 
 class _ModelOptions(NamedTuple):
     pretrained: Annotated[bool, Option(help="Use the encoder, trained on outside DFT data.")] = True
-    target_scale: Annotated[ScaleName, Option(help="A numeric target's scale.")] = ScaleName.auto
+    target_scale: Annotated[
+        Literal["auto", "linear", "log"], Option(help="A numeric target's scale.")
+    ] = "auto"
     bounds: Annotated[str, Option(help="A target's limits: auto, none, 0:1, 0: or :100.")] = "auto"
     sites: Annotated[str | None, Option(help="A pattern that all rows fit, such as ABC2D6.")] = None
     equivalent: Annotated[str | None, Option(help="Sites that can be swapped, such as AB.")] = None
-    ties: Annotated[TiesName | None, Option(help="How to fill sites of the same count.")] = None
+    ties: Annotated[
+        Literal["electronegativity", "written"] | None,
+        Option(help="How to fill sites of the same count."),
+    ] = None
 
 
-def _open_measurements(
+def _open_training_table(
     file: str, targets: list[str], options: dict[str, Any], **overrides: Any
 ) -> tuple[Any, dict[str, Any]]:
     """Return the training table, and the given options that are not about reading it."""
@@ -87,7 +80,7 @@ def _parse_bounds(text: str) -> Any:
     return low, high
 
 
-@add_options(_ValidationOptions, _ModelOptions, TableOptions)
+@common.add_command(_ValidationOptions, _ModelOptions, TableOptions)
 def train(
     file: File,
     targets: Targets,
@@ -106,14 +99,14 @@ def train(
         raise ValueError(f"Cannot write the report to {report}: name an .html file.")
     for path in filter(None, (output, report)):
         common.check_output_path(path, file, *options["vectors"] or [])
-    table, settings = _open_measurements(file, targets, options)
+    table, settings = _open_training_table(file, targets, options)
     models = _train_models(table, targets, skip_invalid=skip_invalid, **settings)
     atomvec.save_model(models, output)
     if report:
         atomvec.write_report(models, report)
 
 
-@add_options(_ValidationOptions, _ModelOptions, TableOptions)
+@common.add_command(_ValidationOptions, _ModelOptions, TableOptions)
 def predict(
     context: Context,
     file: File,
@@ -155,10 +148,10 @@ def predict(
         overrides = {"column": train_column or options["column"], "sheet": train_sheet}
         overrides |= {"basis": train_basis or options["basis"], "is_training": True}
         try:
-            measured, settings = _open_measurements(train, targets, options, **overrides)
+            measured, settings = _open_training_table(train, targets, options, **overrides)
         except FormulaColumnError:  # --column names a column that only the other table has
             overrides["column"] = train_column
-            measured, settings = _open_measurements(train, targets, options, **overrides)
+            measured, settings = _open_training_table(train, targets, options, **overrides)
         conditions = options["conditions"] or []
         table_options |= {"property_columns": targets + conditions, "default_basis": measured.basis}
         table = common.open_table(file, **table_options)
@@ -168,7 +161,7 @@ def predict(
     write_results(output, atomvec.predict_table(table, models, skip_invalid=skip_invalid), table)
 
 
-@add_options(_ValidationOptions, TableOptions)
+@common.add_command(_ValidationOptions, TableOptions)
 def compare(
     file: File,
     target: Annotated[str, Option(help="The column to predict.")],
@@ -184,7 +177,7 @@ def compare(
     from atomvec.toolkit.models.compare import format_conclusion
 
     common.check_outputs(output, plot, file, *options["vectors"] or [])
-    table, settings = _open_measurements(file, [target], options)
+    table, settings = _open_training_table(file, [target], options)
     results = atomvec.compare_table(table, target, skip_invalid=skip_invalid, **settings)
     summary = atomvec.summarize_comparison(results)
     runs = {name: results["error"][results["vectors"] == name] for name in summary.index}
@@ -192,6 +185,3 @@ def compare(
     with common.save_plot_on_success(plot, lambda figures: figures.draw_errors(runs, label)):
         common.show_columns(summary.reset_index().to_dict("list"), output)
     print_status(format_conclusion(results))
-
-
-COMMANDS: list[Callable[..., None]] = [train, predict, compare]

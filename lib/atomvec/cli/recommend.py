@@ -1,7 +1,6 @@
 """The subcommand that chooses the next experiments."""
 
 import sys
-from collections.abc import Callable
 from typing import Annotated, Any
 
 from typer import Option
@@ -10,7 +9,7 @@ from atomvec.cli import common
 from atomvec.cli.common import File, Output, SkipInvalid, TrainColumn, TrainSheet
 
 
-@common.add_options(common.TableOptions)
+@common.add_command(common.TableOptions)
 def recommend(
     file: File,
     train: Annotated[str, Option(help="The table of measurements so far.")],
@@ -72,6 +71,3 @@ def recommend(
         f"{results.columns[-5]} comes from recommend's own Gaussian process. It is not the "
         "prediction of a model from atomvec train, and will differ from one."
     )
-
-
-COMMANDS: list[Callable[..., None]] = [recommend]

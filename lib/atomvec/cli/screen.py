@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +15,7 @@ _MAX_TERMINAL_ROWS = 200
 _MAX_PROPOSALS = 20
 
 
+@common.add_command()
 def suggest(
     formula: Annotated[str, Argument(help="A formula with X on the open site, such as CsPbX3.")],
     k: Top = 10,
@@ -39,7 +39,7 @@ def suggest(
         common.show_columns(ranked.head(k).to_dict("list"), output)
 
 
-@common.add_options(common.TableOptions)
+@common.add_command(common.TableOptions)
 def screen(
     candidates: Annotated[
         str,
@@ -212,6 +212,3 @@ def _draw_results(figures: Any, job: Any, frame: Any) -> Any:
     options = {"maximize": bool(job.maximize), "label": labels[0]}
     options["symmetric"] = any(set(axes) <= set(group) for group in job.candidates.equivalent)
     return figures.draw_site_map(frame, *axes, name, **options)
-
-
-COMMANDS: list[Callable[..., None]] = [suggest, screen]

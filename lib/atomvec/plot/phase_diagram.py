@@ -82,8 +82,7 @@ def _locate(table: Any, elements: Sequence[str]) -> NDArray:
     """Return each row's position: in the triangle, or a binary's fraction and energy."""
     compounds = parse_formulas(table["formula"], literal=True)
     raise_row_errors(compounds.find_missing_symbols(elements, "the diagram has no corner for"))
-    fractions = np.zeros((len(compounds), len(elements)))
-    fractions[compounds.rows, compounds.get_symbol_indices(elements)] = compounds.fractions
+    fractions = compounds.tabulate_fractions(elements)
     if len(elements) == 3:
         return fractions @ _CORNERS
     return np.column_stack([fractions[:, 1], table["formation_energy"]])

@@ -6,6 +6,7 @@ Nothing is pickled, so reading a file runs no code. The zip format's checksums d
 import json
 import zipfile
 import zlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,13 @@ def write_archive(path: str | Path, kind: str, content: Any, version: int = 1) -
         np.savez_compressed(stream, allow_pickle=False, manifest=manifest_bytes, **arrays)
 
 
-def read_archive(path: str | Path, kind: str) -> Any:
-    """Return the content that `write_archive` stored with this `kind`, at version 1."""
-    return read_versioned_archive(path, kind, 1)[1]
+@cache
+def load_embedded(name: str, kind: str) -> Any:
+    """Return the content of an archive that ships with the package. Callers share it."""
+    return read_archive(files.get_data_path(name), kind)[1]
 
 
-def read_versioned_archive(path: str | Path, kind: str, max_version: int) -> tuple[int, Any]:
+def read_archive(path: str | Path, kind: str, max_version: int = 1) -> tuple[int, Any]:
     """Return the version and the content that `write_archive` stored with this `kind`."""
     with Path(path).open("rb") as stream:
         try:

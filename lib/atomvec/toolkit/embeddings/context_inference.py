@@ -16,8 +16,7 @@ from atomvec.chemistry.compositions import (
     raise_row_errors,
 )
 from atomvec.chemistry.elements import OPEN_SITE
-from atomvec.files import get_data_path
-from atomvec.toolkit.archive import read_archive, write_archive
+from atomvec.toolkit.archive import load_embedded, write_archive
 from atomvec.toolkit.embeddings.layers import Weights, apply_gate, apply_layer_norm, apply_linear
 
 DEPTH = 3
@@ -89,7 +88,7 @@ class ContextNetwork:
 
     def __init__(self, symbols: Sequence[str], weights: Weights) -> None:
         self.symbols = tuple(symbols)
-        self.weights = {name: np.asarray(array, np.float32) for name, array in weights.items()}
+        self.weights = {name: np.asarray(array, np.float32, "F") for name, array in weights.items()}
 
     def predict_open_site(self, queries: Any) -> NDArray:
         """Each symbol's probability of filling the open site X of each query."""
@@ -146,4 +145,4 @@ class ContextNetwork:
 
 @cache
 def load_context_network() -> ContextNetwork:
-    return ContextNetwork(**read_archive(get_data_path("vectors/context.npz"), "context network"))
+    return ContextNetwork(**load_embedded("vectors/context.npz", "context network"))

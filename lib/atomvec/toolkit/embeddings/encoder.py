@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from atomvec.chemistry.compositions import Compositions
-from atomvec.files import get_data_path
-from atomvec.toolkit.archive import read_archive
+from atomvec.toolkit.archive import load_embedded
 from atomvec.toolkit.embeddings.layers import (
     Weights,
     apply_gate,
     apply_layer_norm,
-    apply_linear_by_row,
+    apply_linear,
 )
 
 HEAD_COUNT = 4
@@ -43,7 +42,7 @@ def split_by_size(
 
 
 def encode_amounts(compounds: Compositions, usual_charges: NDArray) -> NDArray:
-    """Each entry's inputs: its atomic fraction and its implied oxidation state, and waves of both.
+    """Each entry's inputs: Fourier features of its atomic fraction and its implied oxidation state.
 
     The implied state makes the compound neutral when the other elements all have their lowest, or
     all their highest, usual charge. A band gap opens where it is a whole number, which is too
@@ -55,8 +54,8 @@ def encode_amounts(compounds: Compositions, usual_charges: NDArray) -> NDArray:
     states = ((charges - totals) / fractions).clip(-6.5, 8.5)
     is_whole = np.exp(-20 * np.abs(states - states.round()))
     phases = np.pi * fractions * np.arange(1, 9)
-    waves = np.sin(phases), np.cos(phases), np.sin(np.pi / 2 * states), np.cos(np.pi * states)
-    return np.hstack([fractions, *waves, states / 4, is_whole], dtype=np.float32)
+    state_features = np.sin(np.pi / 2 * states), np.cos(np.pi * states), states / 4, is_whole
+    return np.hstack([fractions, np.sin(phases), np.cos(phases), *state_features], dtype=np.float32)
 
 
 class Encoding(NamedTuple):
@@ -68,6 +67,7 @@ class Encoding(NamedTuple):
     """The mean of the last layer's tokens, of shape (n, width)."""
 
 
+@dataclass(eq=False, repr=False)
 class Encoder:
     """The forward pass of `EncoderModule`, in ``data/encoder_training.py``.
 
@@ -84,17 +84,14 @@ class Encoder:
         Each element's lowest and highest charge, as `encode_amounts` had them in training.
     """
 
-    def __init__(
-        self,
-        symbols: Sequence[str],
-        tasks: Sequence[str],
-        weights: Weights,
-        training_index: NDArray,
-        usual_charges: NDArray,
-    ) -> None:
-        self.usual_charges = usual_charges
-        self.symbols, self.tasks, self.training_index = list(symbols), list(tasks), training_index
-        self.weights = {name: array.astype(np.float32, "F") for name, array in weights.items()}
+    symbols: Sequence[str]
+    tasks: Sequence[str]
+    weights: Weights
+    training_index: NDArray
+    usual_charges: NDArray
+
+    def __post_init__(self) -> None:
+        self.weights = {name: array.astype(np.float32, "F") for name, array in self.weights.items()}
 
     def get_state(self) -> dict[str, Any]:
         """The constructor's arguments, with 16-bit weights."""
@@ -115,13 +112,11 @@ class Encoder:
             block = ordered.take(rows)
             amounts = encode_amounts(block, self.usual_charges).reshape(len(rows), -1, AMOUNT_WIDTH)
             pooled[rows] = self._pool_tokens(block.codes.reshape(len(rows), -1), amounts)
-            hidden = apply_linear_by_row(weights, "head_in", pooled[rows])
+            hidden = apply_linear(weights, "head_in", pooled[rows])
             hidden = apply_gate(hidden, hidden)
-            estimates[rows] = apply_linear_by_row(weights, "head_out", hidden)
-            hidden = apply_linear_by_row(weights, "scale_in", hidden)
-            scales[rows] = np.exp(
-                apply_linear_by_row(weights, "scale_out", apply_gate(hidden, hidden))
-            )
+            estimates[rows] = apply_linear(weights, "head_out", hidden)
+            hidden = apply_linear(weights, "scale_in", hidden)
+            scales[rows] = np.exp(apply_linear(weights, "scale_out", apply_gate(hidden, hidden)))
 
         blocks = [rows for _, rows in split_by_size(sizes, lambda size: _BLOCK_TOKENS // size)]
         with ThreadPoolExecutor(os.process_cpu_count()) as executor:
@@ -131,25 +126,25 @@ class Encoder:
     def _pool_tokens(self, codes: NDArray, amounts: NDArray) -> NDArray:
         """Run the transformer on compounds of one size, given as arrays of shape (n, size)."""
         weights, fractions = self.weights, amounts[:, :, 0]
-        tokens = apply_linear_by_row(weights, "from_amount", amounts)
+        tokens = apply_linear(weights, "from_amount", amounts)
         tokens += weights["embedding"][codes]
         for index in range(sum(name.endswith("feed_in.bias") for name in weights)):
             layer = f"layers.{index}"
             normalized = apply_layer_norm(weights, f"{layer}.attention_norm", tokens)
-            projected = apply_linear_by_row(weights, f"{layer}.attention_in", normalized)
+            projected = apply_linear(weights, f"{layer}.attention_in", normalized)
             heads = projected.reshape(*codes.shape, 3, HEAD_COUNT, -1)
             queries, keys, values = heads.transpose(2, 0, 3, 1, 4)
             logits = (queries @ keys.mT / keys.shape[-1] ** 0.5).clip(-MAX_LOGIT, MAX_LOGIT)
             attention = np.exp(logits) * fractions[:, None, None, :]
             attended = attention / attention.sum(axis=-1, keepdims=True) @ values
             attended = attended.swapaxes(1, 2).reshape(tokens.shape)
-            tokens += apply_linear_by_row(weights, f"{layer}.attention_out", attended)
+            tokens += apply_linear(weights, f"{layer}.attention_out", attended)
             normalized = apply_layer_norm(weights, f"{layer}.feed_norm", tokens)
-            hidden = apply_linear_by_row(weights, f"{layer}.feed_in", normalized)
-            tokens += apply_linear_by_row(weights, f"{layer}.feed_out", apply_gate(hidden, hidden))
+            hidden = apply_linear(weights, f"{layer}.feed_in", normalized)
+            tokens += apply_linear(weights, f"{layer}.feed_out", apply_gate(hidden, hidden))
         return np.vecmat(fractions, apply_layer_norm(weights, "norm", tokens))
 
 
 @cache
 def load_encoder() -> Encoder:
-    return Encoder(**read_archive(get_data_path("vectors/encoder.npz"), "encoder"))
+    return Encoder(**load_embedded("vectors/encoder.npz", "encoder"))

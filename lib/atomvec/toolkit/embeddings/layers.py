@@ -9,14 +9,7 @@ type Weights = Mapping[str, NDArray]
 
 
 def apply_linear(weights: Weights, name: str, x: NDArray) -> NDArray:
-    # One two-dimensional product is faster than numpy's loop over a stack of small ones.
-    output = x.reshape(-1, x.shape[-1]) @ weights[f"{name}.weight"].T
-    output += weights[f"{name}.bias"]
-    return output.reshape(*x.shape[:-1], output.shape[-1])
-
-
-def apply_linear_by_row(weights: Weights, name: str, x: NDArray) -> NDArray:
-    """Like `apply_linear`, but a row's rounding cannot depend on its index, as it does in BLAS."""
+    """A matrix product would round a row differently at each index, and `np.vecmat` does not."""
     output = np.vecmat(x, weights[f"{name}.weight"].T)
     output += weights[f"{name}.bias"]
     return output

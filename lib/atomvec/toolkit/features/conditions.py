@@ -1,7 +1,7 @@
 """Conditions beside a formula, such as a temperature or a processing route, as numeric columns."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from atomvec.chemistry.formula import quote_text
 from atomvec.toolkit.intervals import spans_decades
+from atomvec.toolkit.tables.samples import ColumnReader
+from atomvec.toolkit.tables.values import read_labels, read_numbers
 
 _MAX_INDICATORS = 50
 
@@ -81,6 +83,14 @@ def fit_conditions(columns: Mapping[str, NDArray]) -> list[Condition]:
         (CategoricalCondition if values.dtype == object else NumericCondition).fit(name, values)
         for name, values in columns.items()
     ]
+
+
+def get_column_readers(conditions: Iterable[Condition]) -> dict[str, ColumnReader]:
+    """For each fitted condition, the function that reads its column from a table."""
+    return {
+        c.name: read_labels if isinstance(c, CategoricalCondition) else read_numbers
+        for c in conditions
+    }
 
 
 def encode_conditions(

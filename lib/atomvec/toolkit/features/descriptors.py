@@ -87,13 +87,6 @@ def compute_ion_descriptors(
     return np.vstack(blocks)
 
 
-def compute_fractions(compounds: Compositions) -> NDArray:
-    """The atomic fractions, with a column for each element."""
-    fractions = np.zeros((len(compounds), len(ELEMENTS)))
-    fractions[compounds.rows, compounds.codes] = compounds.fractions
-    return fractions
-
-
 def _join_parts(parts: list[NDArray]) -> NDArray:
     # Rounding hides the last bits, which depend on the order in which a formula is written.
     return np.hstack(parts).round(9).astype(np.float32)

@@ -108,7 +108,7 @@ class _CompositionModel(Model):
                 compounds, sets, self.chemistry, elements
             )
             if self.chemistry:
-                parts["fractions"] = descriptors.compute_fractions(compounds).round(9)
+                parts["fractions"] = compounds.tabulate_fractions().round(9)
             if self.chemistry and self.feature_version_ > 1:
                 parts["ions"] = descriptors.compute_ion_descriptors(compounds, sets, elements)
         if self.encoder_ is not None:

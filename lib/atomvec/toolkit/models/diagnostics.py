@@ -13,7 +13,6 @@ from sklearn.base import clone, is_classifier
 from atomvec.chemistry.elements import ELEMENTS
 from atomvec.chemistry.formula import quote_text
 from atomvec.toolkit.features.conditions import encode_conditions
-from atomvec.toolkit.features.descriptors import compute_fractions
 from atomvec.toolkit.features.statistics import DEFAULT_STATS, compute_statistics
 from atomvec.toolkit.models.validation import (
     SYSTEM_CATEGORIES,
@@ -167,7 +166,7 @@ def _predict_magpie_forest(model: Any, conditions: NDArray) -> NDArray:
 def _compute_importances(model: Any, conditions: NDArray) -> pd.Series:
     (compounds, columns), y, weights, *_ = model.validation_.training
     rows = np.random.default_rng(0).permutation(len(y))[:_MAX_TREE_ROWS]
-    x = np.hstack([compute_fractions(compounds.take(rows)), conditions[rows]])
+    x = np.hstack([compounds.take(rows).tabulate_fractions(), conditions[rows]])
     names = list(ELEMENTS)
     for condition in model.conditions_:
         names += [f"with {condition.name}"] * condition.encode(columns[condition.name][:1]).shape[1]

@@ -1,6 +1,6 @@
 """What the models accept: formulas, any conditions beside them, a target, weights and groups."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +12,9 @@ from atomvec.chemistry.compositions import Compositions
 from atomvec.chemistry.formula import quote_text
 from atomvec.estimators import drop_zero_weights
 from atomvec.toolkit.features.conditions import CategoricalCondition, Condition
-from atomvec.toolkit.tables.samples import ColumnReader, Samples
+from atomvec.toolkit.tables.samples import Samples
 from atomvec.toolkit.tables.table import MISSING_VALUES
-from atomvec.toolkit.tables.values import is_numeric_condition, read_labels, read_numbers
+from atomvec.toolkit.tables.values import is_numeric_condition
 from atomvec.vectors.registry import VectorSource, load_vectors
 from atomvec.vectors.table import AtomVectors
 
@@ -45,14 +45,6 @@ def find_missing_symbols(
 ) -> dict[int, str]:
     """Map each row with an element that one of `vector_sets` lacks to a message."""
     return compounds.find_missing_symbols(set(compounds.symbols).intersection(*vector_sets))
-
-
-def get_column_readers(conditions: Iterable[Condition]) -> dict[str, ColumnReader]:
-    """For each fitted condition, the function that reads its column from a table."""
-    return {
-        c.name: read_labels if isinstance(c, CategoricalCondition) else read_numbers
-        for c in conditions
-    }
 
 
 def split_columns(X: Any) -> Samples:

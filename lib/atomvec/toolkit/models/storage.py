@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from atomvec.chemistry.compositions import Compositions
 from atomvec.core.sites import SiteFeaturizer
-from atomvec.toolkit.archive import read_versioned_archive, write_archive
+from atomvec.toolkit.archive import read_archive, write_archive
 from atomvec.toolkit.embeddings.encoder import Encoder
 from atomvec.toolkit.features.conditions import CategoricalCondition, NumericCondition
 from atomvec.toolkit.features.descriptors import ElementTable
@@ -73,7 +73,7 @@ def load_model(path: str | Path) -> Any:
     ValueError
         If the file is damaged, is no model file, or has a newer format version.
     """
-    version, content = read_versioned_archive(path, "model", FORMAT_VERSION)
+    version, content = read_archive(path, "model", FORMAT_VERSION)
     try:
         models = _decode_value(list(map(_migrate_version_1, content)) if version == 1 else content)
         if not models or not all(isinstance(model, Model) for model in models):

@@ -12,8 +12,13 @@ from numpy.typing import NDArray
 
 from atomvec.chemistry.compositions import Compositions
 from atomvec.chemistry.formula import quote_text
-from atomvec.toolkit.features.conditions import CategoricalCondition, Condition, fit_conditions
-from atomvec.toolkit.models.inputs import find_missing_symbols, get_column_readers, load_sets
+from atomvec.toolkit.features.conditions import (
+    CategoricalCondition,
+    Condition,
+    fit_conditions,
+    get_column_readers,
+)
+from atomvec.toolkit.models.inputs import find_missing_symbols, load_sets
 from atomvec.toolkit.screening.acquisition import choose_batch
 from atomvec.toolkit.screening.repeats import find_repeats
 from atomvec.toolkit.screening.surrogate import VECTOR_SETS

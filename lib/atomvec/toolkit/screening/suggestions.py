@@ -24,8 +24,8 @@ def suggest(formula: Any, k: int = 10) -> pd.DataFrame:
     Returns
     -------
     DataFrame
-        The `k` most probable, with the columns element, probability, formula, known (an embedded
-        Materials Project snapshot holds it) and charge_balance (see `check_charge_balance`).
+        The `k` most probable, with the columns element, probability, formula, known (the Materials
+        Project or COD holds it) and charge_balance (see `check_charge_balance`).
     """
     if k < 1:
         raise ValueError(f"k must be at least 1, got {k}.")

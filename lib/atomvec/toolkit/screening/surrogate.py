@@ -6,7 +6,7 @@ from scipy.linalg import cholesky, solve_triangular
 
 from atomvec.chemistry.compositions import Compositions
 from atomvec.toolkit.embeddings.encoder import load_encoder
-from atomvec.toolkit.features.descriptors import compute_descriptors, compute_fractions
+from atomvec.toolkit.features.descriptors import compute_descriptors
 from atomvec.toolkit.intervals import compute_conformal_factor
 from atomvec.vectors.registry import load_vectors
 
@@ -23,7 +23,7 @@ def compute_views(compounds: Compositions, conditions: NDArray) -> Views:
     """Describe each row in the five ways between which the kernel measures distances."""
     descriptors = compute_descriptors(compounds, [load_vectors(name) for name in VECTOR_SETS], True)
     estimates, _, pooled = load_encoder().encode(compounds)
-    return [np.sqrt(compute_fractions(compounds)), descriptors, estimates, pooled, conditions]
+    return [np.sqrt(compounds.tabulate_fractions()), descriptors, estimates, pooled, conditions]
 
 
 def _compute_distances(left: NDArray, right: NDArray) -> NDArray:

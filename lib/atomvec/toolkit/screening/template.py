@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from atomvec.chemistry.batch import parse_formulas
 from atomvec.chemistry.compositions import Compositions
+from atomvec.chemistry.counting import SHARED_MULTIPLIER
 from atomvec.chemistry.elements import ACTINOIDS, ELEMENTS, LANTHANOIDS, MAIN_GROUP, POSITION
 from atomvec.chemistry.formula import FormulaError, format_formula, parse_formula
 from atomvec.chemistry.notation import ELEMENT, expand_organic_cations
@@ -171,7 +172,10 @@ class Template:
         texts = np.array(_remove_matches(_REDUNDANT_TEXT, "\n".join(filled)), object)
         parsed = parse_formulas(texts, keep_invalid=True)
         if not literal:  # a generated formula holds no typing error, but it may be ambiguous
-            self.raise_first_error({i: m for i, m in parsed.problems.items() if "be shared" in m})
+            problems = parsed.problems.items()
+            self.raise_first_error(
+                {row: text for row, text in problems if SHARED_MULTIPLIER in text}
+            )
         atom_counts = [np.bincount(c.rows, c.counts, len(texts)) for c in (parsed, compounds)]
         for row in np.flatnonzero(~np.isclose(atom_counts[0], atom_counts[1])):
             counts = parse_formula(filled[row], literal=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 from atomvec.chemistry.compositions import Compositions, raise_row_errors
 from atomvec.chemistry.elements import ELEMENTS
 from atomvec.chemistry.masses import ATOMIC_MASSES
-from atomvec.files import get_data_path
-from atomvec.toolkit.archive import read_archive
+from atomvec.toolkit.archive import load_embedded
 from atomvec.toolkit.embeddings.encoder import Encoding, load_encoder
-from atomvec.toolkit.embeddings.layers import Weights, apply_linear_by_row
+from atomvec.toolkit.embeddings.layers import Weights, apply_linear
 from atomvec.toolkit.intervals import compute_conformal_factor
 from atomvec.toolkit.stability.analogs import compute_analog_columns
 from atomvec.toolkit.stability.hull import Mixtures, build_frame, format_mixtures, load_reference
@@ -39,11 +38,7 @@ _SIGNED = ("formation_energy", "decomposition_energy")
 _DILUTE_SHARE = 0.1
 _OXIDANTS = [ELEMENTS.index(symbol) for symbol in ("O", "F", "Cl")]
 _BLOCK_ROWS = 96
-
-
-@cache
-def _load_calibration() -> dict[str, Any]:
-    return read_archive(get_data_path("vectors/encoder-calibration.npz"), "encoder calibration")
+_load_calibration = partial(load_embedded, "vectors/encoder-calibration.npz", "encoder calibration")
 
 
 def is_in_training_set(compounds: Compositions) -> NDArray:
@@ -82,10 +77,8 @@ def convert_outputs(
 
 def build_gap_inputs(compounds: Compositions, encoding: Encoding) -> NDArray:
     """The encoder's estimates, as they are and clipped at 0, its vector and the fractions."""
-    fractions = np.zeros((len(compounds), len(_MASSES)), np.float32)
-    fractions[compounds.rows, compounds.codes] = compounds.fractions
-    estimates, _, pooled = encoding
-    return np.hstack([estimates, estimates.clip(min=0), pooled, fractions])
+    (estimates, _, pooled), fractions = encoding, compounds.tabulate_fractions()
+    return np.hstack([estimates, estimates.clip(min=0), pooled, fractions], dtype=np.float32)
 
 
 def compute_gap_kernel(points: NDArray, centers: NDArray) -> NDArray:
@@ -103,8 +96,8 @@ def compute_gap_kernel(points: NDArray, centers: NDArray) -> NDArray:
 
 def predict_measured_gap(weights: Weights, inputs: NDArray) -> tuple[NDArray, NDArray]:
     """The gap by kernel regression, or 0 for a predicted metal, and the scale of its error."""
-    points = apply_linear_by_row(weights, "projection", inputs).round()
-    outputs = apply_linear_by_row(weights, "linear", inputs)
+    points = apply_linear(weights, "projection", inputs).round()
+    outputs = apply_linear(weights, "linear", inputs)
     for start in range(0, len(points), _BLOCK_ROWS):
         kernel = compute_gap_kernel(points[start : start + _BLOCK_ROWS], weights["centers"])
         outputs[start : start + _BLOCK_ROWS, :2] += np.matvec(weights["coefficients"], kernel)
@@ -130,9 +123,9 @@ def compute_estimates(
     raise_row_errors(find_unsupported_rows(compounds))
     encoding, calibration = load_encoder().encode(compounds), _load_calibration()
     if any(name.endswith("energy") for name in names):
-        reference = load_reference()
-        mixtures, rows = mixtures or reference.decompose(compounds), reference.find_rows(compounds)
-        competing, is_listed = mixtures.energies, (rows >= 0) & use_database
+        mixtures = mixtures or load_reference().decompose(compounds)
+        competing, is_listed = mixtures.energies, (mixtures.rows >= 0) & use_database
+        listed_energies = load_reference().energies[mixtures.rows]
     estimates, scales = convert_outputs(compounds, encoding, mixtures)
     if "measured_band_gap" in names:
         gaps = predict_measured_gap(calibration["gap_head"], build_gap_inputs(compounds, encoding))
@@ -148,7 +141,7 @@ def compute_estimates(
     for name in names:
         if name.endswith("energy"):
             values = competing + add_bounds("decomposition_energy")
-            values = np.where(is_listed, reference.energies[rows], values)
+            values = np.where(is_listed, listed_energies, values)
             if name != "formation_energy":
                 values = (values - competing).round(9) + 0  # exactly +0 on a tie line
         elif name.endswith("gap"):
@@ -186,10 +179,9 @@ def compute_estimate_columns(
         analogs = executor.submit(compute_analog_columns, compounds)
         mixtures = load_reference().decompose(compounds)
         columns = compute_estimates(compounds, properties, coverage, use_database, mixtures)
-    is_listed = (load_reference().find_rows(compounds) >= 0) & use_database
     return {
         **columns,
-        "source": np.where(is_listed, "database", "estimate"),
+        "source": np.where((mixtures.rows >= 0) & use_database, "database", "estimate"),
         "competing_phases": format_mixtures(compounds, mixtures),
         **analogs.result(),
         "is_in_training_set": is_in_training_set(compounds),

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from atomvec.chemistry.batch import parse_formulas
 from atomvec.chemistry.compositions import BASE_SYMBOLS, Compositions, expand_ranges, hash_uint64
-from atomvec.files import get_data_path
-from atomvec.toolkit.archive import read_archive
+from atomvec.toolkit.archive import load_embedded
 from atomvec.toolkit.embeddings.encoder import sort_entries, split_by_size
 
 _TOLERANCE = 1e-10
@@ -30,6 +29,8 @@ class Mixtures(NamedTuple):
     """Row indices in the `Reference`."""
     shares: NDArray
     """Shares of the atoms. Some are zero if the compound lies on a tie line."""
+    rows: NDArray
+    """Each compound's own row index in the `Reference`, or -1."""
 
 
 class Reference:
@@ -58,7 +59,7 @@ class Reference:
         """Find each compound's lowest mixture of other phases. An element's is itself."""
         compounds = sort_entries(compounds)
         sizes, fractions = compounds.sizes, compounds.fractions
-        excluded = np.where(sizes > 1, self.find_rows(compounds), -1)
+        excluded = np.where(sizes > 1, listed_rows := self.find_rows(compounds), -1)
         phases, shares = np.empty(len(fractions), np.intp), np.empty(len(fractions))
         # A system's phase count grows roughly as the cube of its size.
         for size, rows in split_by_size(sizes, lambda size: 50_000 // size**3):
@@ -68,7 +69,7 @@ class Reference:
             )
         shares[shares < _TOLERANCE] = 0
         energies = np.bincount(compounds.rows, shares * self.energies[phases], len(compounds))
-        return Mixtures(energies, phases, shares)
+        return Mixtures(energies, phases, shares, listed_rows)
 
     def _solve(
         self, codes: NDArray, fractions: NDArray, excluded: NDArray
@@ -168,7 +169,7 @@ def _run_simplex(
 @cache
 def load_reference() -> Reference:
     # Stored as parsed arrays, since parsing 95,000 formulas would double a command's run time.
-    stored = read_archive(get_data_path("tables/mp-energies.npz"), "reference energies")
+    stored = load_embedded("tables/mp-energies.npz", "reference energies")
     texts = pl.Series([stored["formulas"].tobytes().decode()]).str.split(",")[0]
     codes, counts = stored["codes"].astype(np.intp), stored["counts"].astype(float)
     offsets = np.cumulative_sum(stored["sizes"], dtype=np.intp, include_initial=True)

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from atomvec.chemistry.batch import parse_formulas
 from atomvec.chemistry.compositions import BASE_SYMBOLS, FRACTION_STEPS, Compositions, hash_uint64
-from atomvec.files import get_data_path
-from atomvec.toolkit.archive import read_archive
+from atomvec.toolkit.archive import load_embedded
 
 HASH_SHIFT = 24
 """Stored hashes keep 40 bits, so one unknown composition in 8 million matches by chance."""
@@ -51,21 +50,17 @@ def sort_patterns(compounds: Compositions) -> tuple[Compositions, NDArray]:
 
 @cache
 def _load_corpus() -> Corpus:
-    arrays = read_archive(get_data_path("tables/analogs.npz"), "analogs")
+    arrays = dict(load_embedded("tables/analogs.npz", "analogs"))
     texts = np.array(arrays.pop("texts").tobytes().decode().split(), object)
     offsets = np.cumulative_sum(arrays.pop("sizes"), dtype=np.intp, include_initial=True)
     entries = arrays.pop("codes"), arrays.pop("counts"), offsets
     return Corpus(Compositions(texts, BASE_SYMBOLS, *entries, literal=True), **arrays)
 
 
-@cache
-def _load_known() -> dict[str, NDArray]:
-    return read_archive(get_data_path("tables/known.npz"), "known compounds")
-
-
 def _look_up(compounds: Compositions, column: str, default: int = 0) -> NDArray:
     """Return a column of the known table for each composition, or `default` if it is absent."""
-    table, hashes = _load_known(), compounds.hash_compositions() >> HASH_SHIFT
+    table = load_embedded("tables/known.npz", "known compounds")
+    hashes = compounds.hash_compositions() >> HASH_SHIFT
     rows = table["hashes"][:-1].searchsorted(hashes)
     return np.where(table["hashes"][rows] == hashes, table[column][rows], default)
 

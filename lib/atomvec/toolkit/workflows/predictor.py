@@ -7,10 +7,9 @@ from typing import Any
 
 from atomvec.chemistry.compositions import Compositions
 from atomvec.chemistry.formula import quote_text
-from atomvec.toolkit.features.conditions import Condition
+from atomvec.toolkit.features.conditions import Condition, get_column_readers
 from atomvec.toolkit.tables.read import read_table
 from atomvec.toolkit.tables.samples import Samples
-from atomvec.toolkit.tables.values import read_labels, read_numbers
 
 type Names = str | Iterable[str] | None
 APPLICABILITY_NAMES = ["nearest_training", "outside_training"]
@@ -25,8 +24,8 @@ def list_names(*names: Names) -> list[str]:
 def read_condition_value(condition: Condition, value: Any) -> Any:
     """Read `value` as a cell of a fitted `condition`. Refuse a category that training lacked."""
     categories = ", ".join(map(quote_text, getattr(condition, "categories", [])[:20]))
-    table = read_table({"formula": ["NaCl"], "value": [value]})
-    [parsed], errors = (read_labels if categories else read_numbers)(table, "value")
+    [read_column] = get_column_readers([condition]).values()
+    [parsed], errors = read_column(read_table({"formula": ["NaCl"], "value": [value]}), "value")
     novelty = condition.describe_novelty(parsed)
     if errors or (novelty and categories):
         expected = f"one of {categories}" if categories else "a number"
@@ -63,10 +62,7 @@ class Predictor:
             model = load_model(model) if isinstance(model, str | Path) else model
             self.models = list(model) if isinstance(model, list | tuple) else [model]
         self.conditions = {c.name: c for model in self.models for c in model.conditions_}
-        self.readers = {
-            name: read_labels if hasattr(condition, "categories") else read_numbers
-            for name, condition in self.conditions.items()
-        }
+        self.readers = get_column_readers(self.conditions.values())
         targets = [model.target_name_ for model in self.models]
         if len(set(targets)) < len(targets):
             raise ValueError(f"The targets must differ, got {targets}. Fit each on a named Series.")
