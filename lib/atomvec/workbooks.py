@@ -17,6 +17,8 @@ _MAX_SPARSE_AREA = 200_000
 _SUPERSCRIPTS = str.maketrans("0123456789+-−–", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻")
 _XLSX_SUPERSCRIPT = r'(vertAlign val="superscript"(?:(?!<(?:\w+:)?t[ >]).){0,500}<[^>]*>)([^<]*)'
 _ODS_SUPERSCRIPT_STYLE = r'style:name="(\w+)"[^>]*><[^>]*text-position="(?:super|[1-9])'
+# A BrtFont record: its type, length, height and flags, a normal or bold weight, and superscript.
+_XLSB_SUPERSCRIPT_FONT = re.compile(rb"(?s)\x2b.{5}(?:\x90\x01|\xbc\x02)\x01\x00")
 _FORMULA_CELL = r'<c (r="\w+")(?![^>]*t="str")[^>]*><f\b[^>]*?(?:/>|>([^<]*)</f>)(?:{})?</c>'
 _PERCENT_FORMAT = re.compile(rb'numFmtId="(?:9|10)"|formatCode="[^"]*%|value-type="percentage"')
 _FILLED_CELL = re.compile(r'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})([0-9]{1,7})"[^>]*(?<!/)>')
@@ -64,7 +66,7 @@ def read_sheets(raw: bytes, name: str, sheet: str | None = None) -> Iterator[tup
                 for row in rows[top + 1 : bottom + 1]:  # a merged cell counts in each of its rows
                     row[left : left + 1] = rows[top][left : left + 1]
             yield title, [row if row.count("") < len(row) else [] for row in rows]
-    except (CalamineError, *_ARCHIVE_ERRORS) as error:
+    except (CalamineError, OSError, *_ARCHIVE_ERRORS) as error:
         raise ValueError(f"{name} is a damaged or locked workbook, or none: {error}") from None
 
 
@@ -86,6 +88,10 @@ def _rewrite_archive(raw: bytes, name: str) -> tuple[bytes, dict[str, str | None
     with zipfile.ZipFile(output, "w") as target:
         for path in dict.fromkeys(source.namelist()):
             content = source.read(path)
+            if path == "xl/styles.bin" and _XLSB_SUPERSCRIPT_FONT.search(content):
+                raise ValueError(
+                    f"{name} has superscripts, so 10³ would read as 103. Save it as .xlsx."
+                )
             if path.endswith(".xml"):
                 xml = _rewrite_superscripts(content.decode("utf-8", "surrogateescape"))
                 xml = re.sub(uncomputed_cell, r'<c \1 t="str"><v>=\2</v></c>', xml)

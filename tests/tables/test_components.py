@@ -97,6 +97,7 @@ def test_header_variants(read_text, text, basis, expected):
         ("Fe (wt%),Ni (wt%),CO\nbal,30,10\n", None, r"component \(Co\)"),
         ("Alloy,Fe (at%),Ni (at%)\nFeNi,70,30\n", None, "`column`, or them with `basis`"),
         ("id,Fe,Ni\na,70,30\nMean,70,30\n", "atomic", "row 3: .* summary"),
+        ("C (wt%),Mn (wt%)\n0.2,0.8\n", None, "row 2: the amounts add up to 1, not 100"),
         ("C,Mn,Cr\n0.2,1,18\n", "weight", "row 2: the amounts add up to 19.2"),
         ("Fe,Ni\n70,30\n50,50\n70,<1\n", "atomic", 'row 4: in "Ni", "<1" is not a number'),
         ("Fe (at%),Ni (at%)\n110,-10\n50,50\n", None, "row 2: .* negative"),

@@ -1,3 +1,4 @@
+import struct
 import zipfile
 from datetime import datetime
 
@@ -105,6 +106,39 @@ def test_outlying_cell_is_named_and_other_sheets_are_readable(tmp_path, referenc
 def test_superscripts_in_xls_are_preserved(case_directory):
     table = read_table(case_directory / "superscript.xls")
     assert table.cells.rows() == [("ZnO", "10³"), ("Fe2O3", "10⁻⁴")]
+
+
+def write_xlsb(path, script_style):
+    """One column, formula and ZnO, and one font. Each record is its type, length and content."""
+
+    def pack_text(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    def pack_record(record_type, content=b""):
+        low, high = record_type % 128, record_type // 128
+        return bytes([low + 128, high] if high else [low]) + bytes([len(content)]) + content
+
+    font = struct.pack("<4H13x", 220, 0, 400, script_style) + pack_text("Arial")
+    sheet = pack_record(148, struct.pack("<4I", 0, 1, 0, 0)) + pack_record(145)
+    for row, text in enumerate(["formula", "ZnO"]):
+        sheet += pack_record(0, struct.pack("<I13x", row)) + pack_record(
+            6, bytes(8) + pack_text(text)
+        )
+    sheet_entry = pack_record(156, bytes(8) + pack_text("rId1") + pack_text("Data"))
+    relation = '<Relationship Id="rId1" Target="worksheets/sheet1.bin"/>'
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("xl/workbook.bin", sheet_entry + pack_record(144) + pack_record(132))
+        archive.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{relation}</Relationships>")
+        archive.writestr("xl/worksheets/sheet1.bin", sheet + pack_record(146) + pack_record(130))
+        archive.writestr("xl/styles.bin", pack_record(43, font) + pack_record(617, bytes(4)))
+
+
+def test_xlsb_is_refused_only_with_superscripts(tmp_path):
+    write_xlsb(tmp_path / "subscript.xlsb", script_style=2)
+    assert read_table(tmp_path / "subscript.xlsb").formulas.to_list() == ["ZnO"]
+    write_xlsb(tmp_path / "superscript.xlsb", script_style=1)
+    with pytest.raises(ValueError, match="has superscripts"):
+        read_table(tmp_path / "superscript.xlsb")
 
 
 def test_formula_that_pandas_wrote_is_not_zero(tmp_path):

@@ -191,7 +191,8 @@ def _is_unit_total(totals: NDArray, is_percent: bool) -> NDArray:
     The alloying elements of a mild steel total about 1%, so one row's total is not evidence.
     """
     deviations = np.abs(totals - 1)
-    is_fractions = np.median(deviations) <= 0.005 or (not is_percent and deviations.max() <= 0.05)
+    is_consistent = np.median(deviations) <= 0.005 and len(totals) > 1
+    is_fractions = is_consistent or (not is_percent and deviations.max() <= 0.05)
     is_hundred = np.abs(totals - 100) <= 5
     if is_fractions or is_hundred.mean() > 0.5:
         return is_hundred | (deviations <= (0.05 if is_fractions else 0.002))
