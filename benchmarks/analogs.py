@@ -196,7 +196,7 @@ def measure_smact() -> Iterator[dict]:
         ranking = score_ranking(targets, fold.vectors, fold.corpus)
         for method, list_length, found_count in (
             ("propose_formulas", K, ranking["found"]),
-            ("SMACT", len(hashes) / len(systems), targets["hash"].isin(hashes).sum()),
+            ("SMACT", round(len(hashes) / len(systems)), targets["hash"].isin(hashes).sum()),
         ):
             counts = {"systems": len(systems), "compounds": len(targets), "found": found_count}
             yield {"source": source, "method": method, "listed": list_length} | counts
@@ -214,7 +214,8 @@ def measure_speed() -> Iterator[dict]:
     for system in ("Li-Y-Cl", "Li-Fe-P-O", "Li-La-Zr-Ta-O"):
         command = [sys.executable, "-m", "atomvec", "screen", system]
         run = partial(subprocess.run, command, capture_output=True, check=True)
-        yield {"what": f"atomvec screen {system}", "seconds": min(timeit.repeat(run, number=1))}
+        seconds = round(min(timeit.repeat(run, number=1)), 1)
+        yield {"what": f"atomvec screen {system}", "seconds": seconds}
 
 
 if __name__ == "__main__":

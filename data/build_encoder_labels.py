@@ -92,7 +92,7 @@ def load_mp(wheel: zipfile.ZipFile) -> pd.DataFrame:
     energies = pd.Series(reference.energies, reference.compounds.hash_compositions())
     lowest_cells = select_lowest(read_labels(wheel, "matbench/mp_e_form"))["formula"]
     formulas = [pd.Series(reference.compounds.texts.to_list(), energies.index)]
-    columns = {"formation_energy": energies}
+    columns = {"formation_energy": energies[reference.is_computed]}
     for name, source in {
         "band_gap": "mp_gap",
         "bulk_modulus": "elasticity_log10(K_VRH)",

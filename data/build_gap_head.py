@@ -114,7 +114,8 @@ def build_gap_head(encoder: Encoder, settings: Settings) -> tuple[dict[str, NDAr
     def predict_held_out(threshold: float) -> NDArray:
         outputs = np.empty((2, len(gaps)))
         for mask, head in zip(masks, heads, strict=True):
-            outputs[:, mask] = predict_measured_gap(apply_threshold(head, threshold), inputs[mask])
+            weights = apply_threshold(head, threshold)
+            outputs[:, mask] = predict_measured_gap(weights, inputs[mask])[:2]
         return outputs
 
     def compute_recall_excess(threshold: float) -> float:

@@ -42,7 +42,7 @@ def read_mp(dara: zipfile.ZipFile) -> pd.DataFrame:
         for formula, entries in read_dara_json(dara, "mp_struct_info").items()
         for hull, (_, space_group) in sorted(entries, key=lambda entry: entry[0])[:1]
     ]
-    reference = load_reference().compounds
+    reference = load_reference().compounds.take(load_reference().is_computed)
     snapshots = [
         pd.DataFrame(rows, columns=["formula", "hull", "space_group"]).sort_values(
             "hull", kind="stable"

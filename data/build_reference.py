@@ -25,6 +25,11 @@ USUAL_SPELLINGS = {
     "^H3P$": "PH3",
 }
 """Where chemists depart from the order of electronegativity."""
+FAULTY_FORMULAS = ["Sb2Te3", "Sr3LaCu2(BiO3)4", "La2Th8O19", "Sm2Th8O19", "Y2Th8O19"]
+"""Their lowest entry is over 0.25 eV/atom below the hull of the other phases, and over 0.3 below
+MP's value of 2023. Sb2Te3's would put every antimony telluride far above the hull."""
+INTERPOLATED_FORMULAS = {"GdI3": ["SmI3", "TbI3"]}
+"""A missing simple salt gets the mean energy of its neighbours in the series."""
 
 
 def read_labels(wheel: zipfile.ZipFile, source: str) -> pd.DataFrame:
@@ -39,6 +44,13 @@ def select_lowest(table: pd.DataFrame, column: str = "target") -> pd.DataFrame:
     """Each composition's row with the lowest value in `column`."""
     table = table.sort_values(column, kind="stable")
     return table[~table.index.duplicated()]
+
+
+def drop_faulty_entries(table: pd.DataFrame) -> pd.DataFrame:
+    """Drop the entries of `FAULTY_FORMULAS` that are within 0.1 eV/atom of the lowest."""
+    is_listed = table.index.isin(av.parse_formulas(FAULTY_FORMULAS).hash_compositions())
+    is_lowest = table["target"] < table.groupby(level=0)["target"].transform("min") + 0.1
+    return table[~(is_listed & is_lowest)]
 
 
 def spell_formulas(formulas: pd.Series) -> pd.Series:
@@ -66,16 +78,19 @@ def spell_formulas(formulas: pd.Series) -> pd.Series:
 
 def build_reference(wheel: zipfile.ZipFile) -> dict[str, NDArray]:
     sources = "matbench/mp_e_form", "benchmark_data/CritExam__Ef"
-    table = pd.concat([select_lowest(read_labels(wheel, source)) for source in sources])
+    tables = [drop_faulty_entries(read_labels(wheel, source)) for source in sources]
+    table = pd.concat(map(select_lowest, tables))
     table = table[~table.index.duplicated()]
     table = table[av.parse_formulas(table["formula"], literal=True).sizes > 1]
     table = table.assign(formula=spell_formulas(table["formula"])).sort_values("formula")
     elements = [s + "2" if s in ("H", "N", "O", "F", "Cl") else s for s in ELEMENTS]
-    formulas = [*elements, *table["formula"]]
-    energies = np.append(np.zeros(len(elements)), table["target"].round(6))
+    formulas = [*elements, *table["formula"], *INTERPOLATED_FORMULAS]
+    computed = table.set_index("formula")["target"]
+    interpolated = [computed[neighbors].mean() for neighbors in INTERPOLATED_FORMULAS.values()]
+    energies = np.concatenate([np.zeros(len(elements)), computed, interpolated]).round(6)
 
     compounds, everything = av.parse_formulas(formulas, literal=True), np.ones(len(formulas), bool)
-    mixtures = Reference(compounds, energies, everything, everything).decompose(compounds)
+    mixtures = Reference(compounds, energies, *[everything] * 3).decompose(compounds)
     is_stable = energies <= mixtures.energies + 1e-9
     is_competing = is_stable.copy()
     is_competing[mixtures.phases[mixtures.shares > 0]] = True
@@ -88,6 +103,7 @@ def build_reference(wheel: zipfile.ZipFile) -> dict[str, NDArray]:
         "microelectronvolts": np.rint(1e6 * energies).astype(np.int32),
         "is_stable": is_stable,
         "is_competing": is_competing,
+        "is_computed": ~np.isin(formulas, list(INTERPOLATED_FORMULAS)),
     }
 
 

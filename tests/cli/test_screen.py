@@ -94,7 +94,7 @@ def test_system_draws_its_phase_diagram_or_says_why_not():
     table = read_output(run_command("screen Li-Y-Cl --top 5 --plot p.svg"))
     assert "Li3YCl6" in set(table["formula"])
     assert table[["analog", "space_group", "competing_phases"]].notna().all(axis=None)
-    assert {"Known stable phase", "Proposal"} <= read_svg_texts("p.svg")
+    assert {"Stable phase (DFT)", "Proposal"} <= read_svg_texts("p.svg")
     process = run_command("screen Li-La-Zr-O --top 5 --plot q.svg")
     assert "shows the ranking" in process.stderr
     assert set(read_output(process)["formula"]) <= read_svg_texts("q.svg")

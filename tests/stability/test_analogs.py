@@ -52,11 +52,11 @@ def test_nearest_analog_matches_plain_loop(max_count):
     for counts in map(reduce_counts, corpus):
         by_pattern[tuple(sorted(counts.values()))].append(counts)
     found = av.find_analogs(queries, corpus=corpus)
-    assert found["analog"].notna().sum() > 60
+    assert found["analog"].notna().sum() > 45
     for counts, row in zip(map(reduce_counts, queries), found.itertuples(), strict=True):
         others = [other for other in by_pattern[tuple(sorted(counts.values()))] if other != counts]
-        assert pd.isna(row.analog) == (not others)
-        if others:
+        assert pd.isna(row.analog) == (not others or len(counts) == 1)
+        if pd.notna(row.analog):
             expected = max(compute_similarity(counts, other) for other in others)
             analog = reduce_counts(av.parse_formula(row.analog))
             assert analog in others

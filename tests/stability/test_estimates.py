@@ -98,6 +98,38 @@ def test_excess_of_oxidant_is_not_estimated_below_the_hull():
     assert (estimates["hull_energy_upper"] > 0.05).all()
 
 
+def test_only_salt_of_a_system_is_estimated_below_its_elements():
+    formulas = ["AlF3", "YF3", "YCl3"]
+    listed, estimated = (
+        av.estimate_properties(formulas, "formation_energy", use_database=value)["formation_energy"]
+        for value in (True, False)
+    )
+    np.testing.assert_allclose(estimated, listed, rtol=0.2)
+
+
+def test_synthesised_antimony_tellurides_are_near_the_hull():
+    estimates = av.estimate_properties(["Ge2Sb2Te5", "AgSbTe2", "PbSb2Te4", "Sb2Te3"])
+    assert (estimates["decomposition_energy"].abs() < 0.06).all()
+
+
+def test_interpolated_phase_competes_but_is_not_a_database_value():
+    estimates = av.estimate_properties(["Cs3GdI6", "GdI3", "TbI3"])
+    assert estimates["competing_phases"][0] == "CsI (60%) + GdI3 (40%)"
+    assert estimates["source"].tolist() == ["estimate", "estimate", "database"]
+
+
+def test_gap_interval_holds_insulators_and_metals_that_the_labels_mistake():
+    handbook_gaps = {"Co3O4": 1.6, "La2CuO4": 2.0, "CuO": 1.4, "TiN": 0, "ZrN": 0, "LaB6": 0}
+    estimates = av.estimate_properties(list(handbook_gaps), "measured_band_gap")
+    bounds = estimates["measured_band_gap_lower"], estimates["measured_band_gap_upper"]
+    assert pd.Series(handbook_gaps.values()).between(*bounds).all()
+
+
+def test_ytterbium_is_flagged():
+    notes = av.estimate_properties(["Yb2O3", "Y2O3"])["outside_training"]
+    assert notes.tolist() == ["the reference's Yb is divalent", ""]
+
+
 def test_measured_gap_is_zero_only_for_metals():
     measured = {"GaAs": 1.42, "CuInSe2": 1.0, "CdTe": 1.5, "GaN": 3.4, "Si": 1.12}
     gaps = av.estimate_properties([*measured, "Cu", "NiAl", "Nb3Sn"])["measured_band_gap"]

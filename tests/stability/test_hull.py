@@ -38,7 +38,7 @@ def check_against_linprog(reference, compound):
         ["primal_feasibility_tolerance", "dual_feasibility_tolerance"], 1e-10
     )
     expected = linprog(reference.energies[rows], A_eq=matrix, b_eq=target, options=tolerances).fun
-    [energy], phases, shares = reference.decompose(compound)
+    [energy], phases, shares, _ = reference.decompose(compound)
     assert energy == pytest.approx(expected, abs=1e-8)
     assert shares.min() >= 0
     np.testing.assert_allclose(
@@ -71,7 +71,7 @@ def test_degenerate_hull_matches_linprog(phases, counts):
     rows = np.sort(np.unique(compounds.hash_compositions(), return_index=True)[1])
     energies = np.array([0.0] * len(ELEMENTS) + [energy for _, energy in phases])[rows]
     everything = np.ones(len(rows), bool)
-    reference = Reference(compounds.take(rows), energies, everything, everything)
+    reference = Reference(compounds.take(rows), energies, everything, everything, everything)
     check_against_linprog(reference, av.parse_formulas([counts], literal=True))
 
 

@@ -14,7 +14,7 @@ def test_known_in_names_databases():
 
 
 def test_every_snapshot_and_reference_compound_is_known():
-    reference = load_reference().compounds
+    reference = load_reference().compounds.take(load_reference().is_computed)
     assert is_known(reference.take(reference.sizes > 1)).all()
     for name in ("mp-2018", "mp-2021", "mp-2024"):
         assert is_known(av.parse_formulas(av.load_formulas(name)[::10], literal=True)).all()

@@ -52,7 +52,7 @@ def estimate(
     print_status(
         f"Estimates, with {100 * coverage:g}% intervals, of DFT values for a database's best "
         "structure; measured_band_gap estimates an experiment. Where source is database, the "
-        "energies are that database's own."
+        "energies are that database's own. space_group is the analog's."
     )
     if output is not None or not sys.stdout.isatty() or mask.sum() > 20:
         print_status(f"Units: {', '.join(f'{name} in {unit}' for name, unit in units.items())}.")

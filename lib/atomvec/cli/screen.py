@@ -148,11 +148,13 @@ def screen(
     for name, removed_count in job.removed.items():
         remaining_count -= removed_count
         examples = f", such as {', '.join(job.examples[name])}" if job.examples.get(name) else ""
-        print_status(f"Removed {removed_count:,}, leaving {remaining_count:,}: {name}{examples}.")
+        cause = f"failed {name}" if name in (where or []) else name
+        print_status(f"Removed {removed_count:,}, leaving {remaining_count:,}: {cause}{examples}.")
     if job.removed.get("charge balance"):
         print_status("To keep the candidates that fail charge balance, pass --allow-unbalanced.")
     if is_terminal:
-        print_status(f"Shown: {len(head):,} rows. Pass -o FILE for every row and column.")
+        hint = "Pass -o FILE for every row and column. space_group is the analog's."
+        print_status(f"Shown: {len(head):,} rows. {hint}")
 
 
 def _list_used_names(job: Any) -> list[str]:

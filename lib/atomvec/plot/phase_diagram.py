@@ -39,7 +39,7 @@ def draw_phase_diagram(
     energies = np.asarray(stable["formation_energy"], float)
     lines = phases[_find_tie_lines(np.column_stack([phases[:, : len(elements) - 1], energies]))]
     ax.plot(*lines.T, color=ACCENT, alpha=0.4, linewidth=0.9, zorder=1)
-    ax.scatter(*phases.T, s=14, color="black", label="Known stable phase", zorder=3)
+    ax.scatter(*phases.T, s=14, color="black", label="Stable phase (DFT)", zorder=3)
     ax.scatter(*points.T, s=40, facecolors="none", edgecolors=MARK, label="Proposal", zorder=2)
     names = [text.translate(_SUBSCRIPTS) for text in proposals["formula"]][:MAX_LABEL_COUNT]
     for rank, name in enumerate(names, 1):

@@ -84,7 +84,8 @@ def compute_analog_columns(
     distances = np.maximum(distances, ~np.eye(len(distances), dtype=bool))
     compounds, keys = known.sort_patterns(compounds)
     starts, stops = (corpus.keys.searchsorted(keys, side) for side in ("left", "right"))
-    has_pattern = starts < stops
+    # The vectors describe an element in its compounds, and say nothing of its own structure.
+    has_pattern = (starts < stops) & (compounds.sizes > 1)
     has_pattern[compounds.rows[compounds.get_symbol_indices(vectors) < 0]] = False
 
     # Rare patterns that lie together in the corpus are searched together, to save calls.

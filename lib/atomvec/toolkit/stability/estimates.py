@@ -16,6 +16,7 @@ from atomvec.toolkit.embeddings.encoder import Encoding, load_encoder
 from atomvec.toolkit.embeddings.layers import Weights, apply_linear
 from atomvec.toolkit.intervals import compute_conformal_factor
 from atomvec.toolkit.stability.analogs import compute_analog_columns
+from atomvec.toolkit.stability.charges import check_charge_balance, is_charge_balanced
 from atomvec.toolkit.stability.hull import Mixtures, build_frame, format_mixtures, load_reference
 
 PROPERTIES = {
@@ -70,7 +71,8 @@ def convert_outputs(
         distances = weights * (indirect + weights * difference / 2)
         # The labels put most compounds with a large excess of oxidant far below the hull.
         excess = np.bincount(compounds.rows, mixtures.shares * np.isin(mixtures.phases, _OXIDANTS))
-        estimates["decomposition_energy"] = np.where(excess > 0.2, distances.clip(min=0), distances)
+        is_excess = (excess > 0.2) & ~is_charge_balanced(compounds)
+        estimates["decomposition_energy"] = np.where(is_excess, distances.clip(min=0), distances)
         scales["decomposition_energy"] = np.sqrt(weights) * scales["decomposition_energy"]
     return estimates, scales
 
@@ -94,8 +96,8 @@ def compute_gap_kernel(points: NDArray, centers: NDArray) -> NDArray:
     return np.divide(GAP_LENGTH_SCALE, kernel, kernel)
 
 
-def predict_measured_gap(weights: Weights, inputs: NDArray) -> tuple[NDArray, NDArray]:
-    """The gap by kernel regression, or 0 for a predicted metal, and the scale of its error."""
+def predict_measured_gap(weights: Weights, inputs: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The gap, which is 0 for a predicted metal; its error's scale; and the gap as a non-metal."""
     points = apply_linear(weights, "projection", inputs).round()
     outputs = apply_linear(weights, "linear", inputs)
     for start in range(0, len(points), _BLOCK_ROWS):
@@ -103,7 +105,21 @@ def predict_measured_gap(weights: Weights, inputs: NDArray) -> tuple[NDArray, ND
         outputs[start : start + _BLOCK_ROWS, :2] += np.matvec(weights["coefficients"], kernel)
     gaps, margins = outputs[:, 0].clip(min=0), outputs[:, 1:].max(axis=1)
     # A metal has two negative margins, and the scale falls to 0 as that becomes certain.
-    return gaps * (margins > 0), np.sqrt(2 + gaps) * (1 + 4 * margins).clip(0, 1)
+    return gaps * (margins > 0), np.sqrt(2 + gaps) * (1 + 4 * margins).clip(0, 1), gaps
+
+
+def _bound_measured_gap(compounds: Compositions, encoding: Encoding, factor: float) -> NDArray:
+    """Rows of estimates and bounds, which span both classes where the labels are unreliable."""
+    inputs = build_gap_inputs(compounds, encoding)
+    gaps, scales, nonmetal_gaps = predict_measured_gap(_load_calibration()["gap_head"], inputs)
+    # The labels give a gap to some metals, such as LaB6, and none to many salts, as DFT does.
+    is_dft_metal = encoding.estimates[:, load_encoder().tasks.index("band_gap")] < 0.05
+    is_salt = check_charge_balance(compounds) == "balanced"
+    lower, upper = gaps - factor * scales, gaps + factor * scales
+    nonmetal_upper = nonmetal_gaps + factor * np.sqrt(2 + nonmetal_gaps)
+    return np.array(
+        [gaps, np.where(is_dft_metal, 0, lower), np.where(is_salt, nonmetal_upper, upper)], float
+    )
 
 
 def compute_estimates(
@@ -121,31 +137,31 @@ def compute_estimates(
     if unknown := [name for name in names if name not in PROPERTIES]:
         raise ValueError(f"properties must be among {', '.join(PROPERTIES)}, got {unknown[0]!r}.")
     raise_row_errors(find_unsupported_rows(compounds))
-    encoding, calibration = load_encoder().encode(compounds), _load_calibration()
+    encoding = load_encoder().encode(compounds)
     if any(name.endswith("energy") for name in names):
         mixtures = mixtures or load_reference().decompose(compounds)
-        competing, is_listed = mixtures.energies, (mixtures.rows >= 0) & use_database
-        listed_energies = load_reference().energies[mixtures.rows]
+        competing, listed = mixtures.energies, mixtures.listed_energies
     estimates, scales = convert_outputs(compounds, encoding, mixtures)
-    if "measured_band_gap" in names:
-        gaps = predict_measured_gap(calibration["gap_head"], build_gap_inputs(compounds, encoding))
-        estimates["measured_band_gap"], scales["measured_band_gap"] = gaps
+
+    def compute_factor(task: str) -> float:
+        scores = _load_calibration()["scores"][task]
+        return 0.0 if coverage is None else compute_conformal_factor(scores, coverage)
 
     def add_bounds(task: str) -> NDArray:
         """Rows of estimates, lower bounds and upper bounds, on the network's scale."""
-        scores = calibration["scores"][task]
-        factor = 0.0 if coverage is None else compute_conformal_factor(scores, coverage)
-        return estimates[task] + np.outer([0, -factor, factor], scales[task])
+        return estimates[task] + np.outer([0, -1, 1], scales[task]) * compute_factor(task)
 
     columns: dict[str, NDArray] = {}
     for name in names:
         if name.endswith("energy"):
             values = competing + add_bounds("decomposition_energy")
-            values = np.where(is_listed, listed_energies, values)
+            values = np.where(np.isfinite(listed) & use_database, listed, values)
             if name != "formation_energy":
                 values = (values - competing).round(9) + 0  # exactly +0 on a tie line
-        elif name.endswith("gap"):
+        elif name == "band_gap":
             values = add_bounds(name)
+        elif name == "measured_band_gap":
+            values = _bound_measured_gap(compounds, encoding, compute_factor(name))
         elif name == "density":
             masses = np.bincount(compounds.rows, compounds.fractions * _MASSES[compounds.codes])
             values = masses / 10 ** add_bounds("volume_per_atom")[[0, 2, 1]].clip(-3, 4)
@@ -163,6 +179,8 @@ def describe_novelty(compounds: Compositions) -> list[str]:
     is_rare = compounds.get_symbol_indices(_load_calibration()["rare_symbols"]) >= 0
     for row, code in zip(compounds.rows[is_rare], compounds.codes[is_rare], strict=True):
         notes[row].append(f"rare element {compounds.symbols[code]}")
+    for row in compounds.rows[compounds.codes == ELEMENTS.index("Yb")]:
+        notes[row].append("the reference's Yb is divalent")
     for row in np.flatnonzero(compounds.sizes > MAX_USUAL_SIZE):
         notes[row].append(f"more than {MAX_USUAL_SIZE} elements")
     return ["; ".join(note) for note in notes]
@@ -179,9 +197,10 @@ def compute_estimate_columns(
         analogs = executor.submit(compute_analog_columns, compounds)
         mixtures = load_reference().decompose(compounds)
         columns = compute_estimates(compounds, properties, coverage, use_database, mixtures)
+    is_listed = np.isfinite(mixtures.listed_energies) & use_database
     return {
         **columns,
-        "source": np.where((mixtures.rows >= 0) & use_database, "database", "estimate"),
+        "source": np.where(is_listed, "database", "estimate"),
         "competing_phases": format_mixtures(compounds, mixtures),
         **analogs.result(),
         "is_in_training_set": is_in_training_set(compounds),
@@ -220,7 +239,7 @@ def estimate_properties(
         The columns are formula; NAME, NAME_lower and NAME_upper for each property; source, which
         says whether the energies are an "estimate" or from the "database"; competing_phases; the
         columns of `find_analogs`; is_in_training_set; and outside_training, which names a rare
-        element or too many elements.
+        element, too many elements, or Yb.
 
     Examples
     --------

@@ -5,6 +5,7 @@ phases with that composition. A revised simplex method solves it for a whole bat
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -29,23 +30,28 @@ class Mixtures(NamedTuple):
     """Row indices in the `Reference`."""
     shares: NDArray
     """Shares of the atoms. Some are zero if the compound lies on a tie line."""
-    rows: NDArray
-    """Each compound's own row index in the `Reference`, or -1."""
+    listed_energies: NDArray
+    """Each compound's own computed energy in the `Reference`, or NaN."""
 
 
+@dataclass(eq=False, repr=False)
 class Reference:
     """Phases of distinct compositions, and their formation energies in eV/atom.
 
     The first rows are the elements by atomic number, at zero. `is_stable` marks the phases on the
     hull, and `is_competing` those and any that join it when one stable phase is left out.
+    A phase outside `is_computed` has an interpolated energy, and only competes.
     """
 
-    def __init__(
-        self, compounds: Compositions, energies: NDArray, is_stable: NDArray, is_competing: NDArray
-    ) -> None:
-        self.compounds, self.energies = sort_entries(compounds), energies
-        self.is_stable, self.is_competing = is_stable, is_competing
-        self._fractions, hashes = self.compounds.fractions, compounds.hash_compositions()
+    compounds: Compositions
+    energies: NDArray
+    is_stable: NDArray
+    is_competing: NDArray
+    is_computed: NDArray
+
+    def __post_init__(self) -> None:
+        self.compounds = sort_entries(self.compounds)
+        self._fractions, hashes = self.compounds.fractions, self.compounds.hash_compositions()
         self._hash_order = hashes.argsort()
         self._hashes = hashes[self._hash_order]
 
@@ -69,7 +75,9 @@ class Reference:
             )
         shares[shares < _TOLERANCE] = 0
         energies = np.bincount(compounds.rows, shares * self.energies[phases], len(compounds))
-        return Mixtures(energies, phases, shares, listed_rows)
+        is_listed = (listed_rows >= 0) & self.is_computed[listed_rows]
+        listed_energies = np.where(is_listed, self.energies[listed_rows], np.nan)
+        return Mixtures(energies, phases, shares, listed_energies)
 
     def _solve(
         self, codes: NDArray, fractions: NDArray, excluded: NDArray
@@ -175,7 +183,8 @@ def load_reference() -> Reference:
     offsets = np.cumulative_sum(stored["sizes"], dtype=np.intp, include_initial=True)
     compounds = Compositions(texts, BASE_SYMBOLS, codes, counts, offsets, literal=True)
     energies = stored["microelectronvolts"] / 1e6
-    return Reference(compounds, energies, stored["is_stable"], stored["is_competing"])
+    flags = stored["is_stable"], stored["is_competing"], stored["is_computed"]
+    return Reference(compounds, energies, *flags)
 
 
 def is_on_hull(compounds: Compositions) -> NDArray:
