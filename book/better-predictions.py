@@ -35,7 +35,7 @@ plot.use_style()
 # %%
 VECTORS = ["atom2vec", "magpie"]
 COVERAGE = 0.9
-TASK, LABEL = "expt_gap", "gap (eV)"  # or "steels", "strength (MPa)"
+TASK, QUANTITY, UNIT = "expt_gap", "gap", "eV"  # or "steels", "strength", "MPa"
 
 # %% [markdown]
 # ## One structure type: a Gaussian process
@@ -72,6 +72,47 @@ paper.show_markdown(f"""
 """)
 
 # %% [markdown]
+# ### Every main-group elpasolite
+#
+# [Faber et al.](https://doi.org/10.1103/PhysRevLett.117.135502) trained a model on ten thousand
+# computed elpasolites and predicted two million. We do the same for the paper's 34 main-group elements,
+# since a [screen](finding-new-materials.md) takes any fitted model in place of the encoder.
+
+# %%
+family = av.CandidateFamily(
+    "{A}{B}{C}2{D}6", dict.fromkeys("ABCD", "main_group"), equivalent="AB"
+)
+screened = av.screen_candidates(
+    family, site_model, allow_unbalanced=True, values_only=True
+)
+
+# %% mystnb={"figure": {"caption": "The predicted formation energy of every main-group elpasolite. Each large cell is one choice of D and C. Within it, A runs across and B down, in the same order of elements."}, "image": {"alt": "A fine grid of 34 by 34 cells. The columns of oxygen and the halogens, fluorine above all, have the lowest energies."}}
+both_orders = [screened, screened.rename(columns={"A": "B", "B": "A"})]
+plot.draw_site_map(
+    pd.concat(both_orders),
+    ["D", "A"],
+    ["C", "B"],
+    "predicted_energy",
+    label="Predicted formation energy (eV/atom)",
+)
+plt.show()
+
+# %% tags=["remove-input"]
+lowest = screened.nsmallest(1_000, "predicted_energy")
+fluoride_share = (lowest["D"] == "F").mean()
+balanced_share = av.is_charge_balanced(lowest["formula"]).mean()
+stand_in_note = (
+    "The stand-in holds few elpasolites without halogens or oxygen, so most of "
+    "this map is extrapolation."
+)
+paper.show_markdown(f"""
+    The map holds {len(screened):,} compounds. {"" if is_papers else stand_in_note} Of the
+    {len(lowest):,} lowest energies, {fluoride_share:.0%} have fluorine on site D, and
+    {balanced_share:.0%} pass charge balance. So a low formation energy is no sign of stability: it
+    compares a compound with its elements, and not with its competing phases.
+""")
+
+# %% [markdown]
 # ## Any compound: trees and a kernel
 #
 # Without common sites, `CompositionRegressor` describes a compound by statistics of its vectors, and by
@@ -104,14 +145,14 @@ model.fit(known["formula"], known["target"])
 values, lower, upper = model.predict_with_interval(
     unknown["formula"], COVERAGE
 ).T
-plot.draw_parity(unknown["target"], values, LABEL)
+plot.draw_parity(unknown["target"], values, f"{QUANTITY} ({UNIT})")
 plt.show()
 
 # %% tags=["hide-input"]
 task_errors = np.abs(values - unknown["target"])
 task_coverage = unknown["target"].between(lower, upper).mean()
 paper.show_markdown(f"""
-    The mean absolute error is {task_errors.mean():.3g} in the figure's unit, and the intervals hold
+    The mean absolute error is {task_errors.mean():.3g} {UNIT}, and the intervals hold
     {task_coverage:.0%} of the rows. Both models set their intervals the same way: they hold some
     training compounds out, and scale their own uncertainty until it covers the requested share of
     those.
@@ -122,7 +163,7 @@ paper.show_markdown(f"""
 #
 # The full runs take too long for a book, so **the figures from here on are read from the
 # [benchmarks](reference/benchmarks.md)**. They are means and standard deviations over Matbench's five
-# official folds, **with no outside data**. The published figures lead
+# official folds, **with no outside data**. The published figures are the best on
 # [Matbench's leaderboard](https://github.com/materialsproject/matbench) at commit 102cff4f.
 
 # %% tags=["hide-input"]
@@ -140,6 +181,12 @@ formatted, formatted_auc = (
 )
 ours, our_auc = formatted["no pretraining"], formatted_auc["no pretraining"]
 gap_lead = 0.277 - means["no pretraining"]["expt_gap"]
+scores = means["no pretraining"]
+is_behind = {
+    "steels": scores["steels"] > 75.4,
+    "metals": scores["expt_is_metal"] < 0.960,
+    "glasses": scores["glass"] < 0.960,
+}
 is_gap_tie = abs(gap_lead) < spreads["no pretraining"]["expt_gap"]
 paper.show_markdown(f"""
     | Task | Measure | Ours | Published |
@@ -157,7 +204,9 @@ paper.show_markdown(f"""
 
     On gaps, our error is {abs(gap_lead):.3f} eV {"below" if gap_lead > 0 else "above"} the leader's,
     which is {"less" if is_gap_tie else "more"} than the spread over folds. Two submissions that are
-    not yet accepted, pull requests 466 and 453, report 0.239 and 0.248 eV with no outside labels.
+    not yet accepted, pull requests 466 and 453, report 0.239 and 0.248 eV with no outside labels. Of
+    the other three tasks, we are behind the best entry on
+    {", ".join(name for name in is_behind if is_behind[name]) or "none"}.
 
     On five 90/10 splits of the elpasolites, the Gaussian process gives
     {formatted["default"]["elpasolites"]} eV/atom, and {formatted["no refinement"]["elpasolites"]}
@@ -229,6 +278,12 @@ others = {
 differences = (means["no pretraining"] - published)[published.index].abs()
 tie_count = (differences < spreads["no pretraining"][published.index]).sum()
 gain = (1 - means["no pretraining"] / means["Magpie forest"]).dropna()
+columns = ["no pretraining", "default", "Magpie forest"]
+comparison = formatted.reindex(list(others))[columns]
+comparison["published"] = published.map("{:#.3g}".format)
+comparison.fillna("").rename(others).rename_axis(index=None, columns=None)
+
+# %% tags=["remove-input"]
 paper.show_markdown(f"""
     Without pretraining, our model has {gain.mean():.0%} less error than the forest on average, and
     {gain.min():.0%} less at the least. The last column is Matbench's best formula-only entry: CrabNet
@@ -237,15 +292,13 @@ paper.show_markdown(f"""
     Without pretraining, we are within our spread over folds of them on {tie_count} of the
     {len(published)} tasks. The shear modulus is one of the encoder's targets, so it has no default.
 """)
-columns = ["no pretraining", "default", "Magpie forest"]
-comparison = formatted.reindex(list(others))[columns]
-comparison["published"] = published.map("{:#.3g}".format)
-comparison.fillna("").rename(others).rename_axis(index=None, columns=None)
 
 # %% tags=["remove-cell"]
 paper.record_results(
     site_error=site_error,
     site_coverage=site_coverage,
+    elpasolite_count=len(screened),
+    fluoride_share=fluoride_share,
     task_error=task_errors.mean(),
     task_coverage=task_coverage,
     gap_error=means["default"]["expt_gap"],
@@ -258,8 +311,8 @@ paper.record_results(
 #
 # The composition models' design was chosen by validation inside the training rows of the first fold of
 # every task here but the shear modulus, and the Gaussian process's on the validation rows of the first
-# elpasolite split. Those rows are test rows in other folds. The ideas that were tried, such as the
-# hurdle and the atomic fractions alone, also came from knowing how simpler models score on these tasks.
+# elpasolite split. Those rows are test rows in other folds. Parts of the design, such as the hurdle,
+# were also informed by scores on these tasks.
 #
 # ## Caveats
 #
@@ -270,30 +323,21 @@ paper.record_results(
 # ## Exercises
 #
 # What does the composition model expect its own error to be, on new members of known chemical systems
-# and on new systems?
+# and on new systems? Do the test rows agree?
 
 # %% tags=["solution"]
-print(av.describe_model(model))
-expected = [errors["error"] for errors in model.validation_errors_.values()]
-paper.show_markdown(f"""
-    It expects an error of {expected[0]:.3g} in known systems and {expected[-1]:.3g} in new ones. Its
-    error on the test rows, which are a mixture of both, was {task_errors.mean():.3g}.
-""")
-
-# %% [markdown]
-# Does the model know when it is unsure? Sort the test rows by the width of their intervals, and compare
-# the errors.
-
-# %% tags=["solution"]
-quarters = pd.qcut(
-    pd.Series(upper - lower, unknown.index).rank(method="first"),
-    4,
-    ["Narrowest", "Narrow", "Wide", "Widest"],
+known_systems = av.parse_formulas(known["formula"]).hash_systems()
+is_known = np.isin(
+    av.parse_formulas(unknown["formula"]).hash_systems(), known_systems
 )
-quarter_errors = task_errors.groupby(quarters.rename("Interval")).mean()
-paper.show_markdown(f"""
-    The quarter of the rows with the narrowest intervals has a mean error of
-    {quarter_errors["Narrowest"]:.3f}, and the quarter with the widest {quarter_errors["Widest"]:.3f}.
-    So the width is a guide to which predictions to check first.
+masks = {"known system": is_known, "new system": ~is_known}
+for kind, validated in model.validation_errors_.items():
+    expected, actual = validated["error"], task_errors[masks[kind]].mean()
+    paper.show_markdown(f"""
+        In a {kind} it expects {expected:.3g} {UNIT}, and the test rows give
+        {actual:.3g}, which is {actual / expected:.0%} of that.
+    """)
+paper.show_markdown("""
+    Expect the estimate to be the higher. It comes from smaller ensembles on fewer
+    rows, and from only some hundreds of held-out compounds.
 """)
-quarter_errors.round(3).to_frame("Mean error")

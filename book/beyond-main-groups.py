@@ -40,7 +40,7 @@ REPRESENTATIVES = {"Au": "d block", "Fe": "d block", "Nd": "f block"}
 # %% [markdown]
 # ## Finding the three clusters
 #
-# The paper draws its clusters by eye, so we need a rule. We take one element for each, and let its
+# The paper gives no rule for where its clusters end, so we need one. We take one element for each, and let its
 # cluster grow up the tree until the next merge would bring in one of the other two.
 
 
@@ -72,9 +72,17 @@ plot.draw_clustermap(others, tree, labels)
 plt.show()
 
 
+# %% tags=["remove-input"]
+groups = [symbol for symbol in others if symbol not in paper.ELEMENTS]
+nearest = {group: vectors.neighbors(group, 1).index[0] for group in groups}
+paper.show_markdown(f"""
+    Most lanthanoids are interchangeable in compounds, and their rows are nearly
+    the same. Of the {len(groups)} bracketed groups,
+    {sum(symbol in groups for symbol in nearest.values())} are nearest to another
+    group: {", ".join(f"{group} to {s}" for group, s in nearest.items())}.
+""")
+
 # %% [markdown]
-# Most lanthanoids are interchangeable in compounds, and their rows are nearly the same.
-#
 # ## Shared dimensions
 #
 # The paper finds one dimension that marks both metal clusters. It finds another that the iron-like
@@ -186,9 +194,9 @@ cosines = vectors.neighbors("Sr", k=len(vectors))[lanthanoids]
 leaders = ", ".join(f"{s} ({c:.2f})" for s, c in cosines.nlargest(3).items())
 nearest = {s: ", ".join(vectors.neighbors(s).index) for s in ("Eu", "Yb")}
 paper.show_markdown(f"""
-    Eu is nearest to {nearest["Eu"]}, and Yb to {nearest["Yb"]}. The neighbours
-    therefore suggest +3: a database that is filled by substitution puts Eu and
-    Yb wherever it puts other lanthanoids. The +2 state shows only in the
+    Only faintly. Eu is nearest to {nearest["Eu"]}, and Yb to {nearest["Yb"]}.
+    Most of those are +3: a database that is filled by substitution puts Eu and
+    Yb wherever it puts other lanthanoids. The +2 state is clearer in the
     comparison with Sr. The lanthanoids closest to Sr are {leaders}, against a
     median of {cosines.median():.2f}.
 """)

@@ -41,8 +41,9 @@ MIN_FREQUENCY = 0.01
 #
 # The paper used the Materials Project, a database of computed crystals. Its snapshot was not
 # published, so we use a later one ([where it comes from](reference/data.md)). A formula appears once
-# for each crystal structure that has it. Like the paper we keep these duplicates, as a sign that a
-# composition is well established.
+# for each crystal structure that has it. The paper keeps these duplicates as a sign of
+# confidence, and so do we. As the table shows, they also record which compositions were computed in
+# many arrangements.
 
 # %%
 formulas = av.load_formulas(CORPUS)
@@ -152,8 +153,11 @@ paper.show_markdown(f"""
 
 # %% tags=["solution"]
 new_symbols = set(paper.find_common_symbols(compounds, 0.003)) - set(symbols)
+IONS = {"CO3", "NO3", "NO2", "CN", "SiO3", "SiO4", "P2O7", "GeO3", "GeO4", "HO"}
+IONS |= {"AsO4", "VO4", "CrO4", "SeO3", "SeO4", "TeO3", "SO3", "IO3", "PS4"}
+accepted = new_symbols & {*paper.ELEMENTS, *IONS}
 paper.show_markdown(f"""
-    The new symbols are {", ".join(sorted(new_symbols)) or "none"}. Those that
-    name an element or a real ion, such as carbonate, are useful. The others only
-    record where the database put brackets.
+    These name an element or a common ion: {", ".join(sorted(accepted))}. Most
+    of the others only record where the database put brackets:
+    {", ".join(sorted(new_symbols - accepted))}.
 """)

@@ -18,8 +18,9 @@
 # # Elpasolites
 #
 # Are the vectors good for anything? The paper feeds them to a small neural network that predicts the
-# formation energies of elpasolites, crystals with the formula ABC₂D₆ (its Fig. 3). We do the same,
-# and add two controls that it lacks.
+# formation energies of elpasolites, crystals with the formula ABC₂D₆ (its Fig. 3). A *formation
+# energy* compares a compound with its elements, per atom. We do the same, and add two controls that the
+# paper lacks.
 
 # %%
 import matplotlib.pyplot as plt
@@ -176,13 +177,23 @@ plt.show()
 
 # %% tags=["remove-input"]
 means = {key[1:]: errors[key].mean() for key in errors if key[0] == CORPUS}
+leads = ", ".join(
+    f"{means['Empirical', d] - means['Model-free', d]:.3f} at $d = {d}$"
+    for d in (SMALL_D, D, LARGE_D)
+)
 paper.show_markdown(f"""
     At $d = {D}$, model-free vectors give {means["Model-free", D]:.3f} eV/atom,
     against {means["Empirical", D]:.3f} for the empirical features and
     {means["Random", D]:.3f} for random vectors. The paper's
     [model-based vectors](model-based.md) give {means["Model-based", D]:.3f}
     when trained by Adam, and {means["Model-based, SGD", 20]:.3f} by its own
-    optimiser (at $d = 20$).
+    optimiser (at $d = 20$), so they do
+    {"worse" if means["Model-based, SGD", 20] > means["Random", D] else "better"}
+    than random ones.
+
+    The lead of model-free vectors over the empirical features depends on $d$. It
+    is {leads}. Without their random padding, the empirical features give
+    {means["Empirical, unpadded", 2]:.3f}.
 
     The controls put this in proportion. One-hot vectors give
     {errors[one_hot_key].mean():.3f}, with no chemistry at all. With
@@ -325,8 +336,8 @@ paper.record_results(
 # about 10,000 training crystals, so it does not compare directly with the errors here.
 #
 # Padding the empirical features with noise is meant to be fair, but it also gives the network a
-# fingerprint of each element, so compare them with the unpadded pair. Ten hidden units are very few:
-# [Better predictions](better-predictions.md) gets much further on the paper's table.
+# fingerprint of each element, which is why they beat the unpadded pair. A wider network gains little
+# (exercise 1). The Gaussian process of [Better predictions](better-predictions.md) gets much further.
 
 # %% [markdown]
 # ## Exercises
@@ -346,10 +357,10 @@ wide = [
 paper.show_markdown(f"""
     With {N_HIDDEN} hidden units, model-free vectors give {narrow[0]:.3f} eV/atom
     and one-hot vectors {narrow[1]:.3f}. With 40 they give {wide[0]:.3f} and
-    {wide[1]:.3f}. So the first minus the second goes from
-    {narrow[0] - narrow[1]:+.3f} to {wide[0] - wide[1]:+.3f}. For scale, the
-    model-free error has a standard deviation of
-    {errors[keys[0]].std(ddof=1):.3f} over the splits.
+    {wide[1]:.3f}, so the order
+    {"reverses" if (narrow[0] > narrow[1]) != (wide[0] > wide[1]) else "stays"}.
+    Three splits cannot settle it: the model-free error alone has a standard
+    deviation of {errors[keys[0]].std(ddof=1):.3f} over the splits.
 """)
 
 # %% [markdown]

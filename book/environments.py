@@ -105,15 +105,15 @@ paper.show_markdown(f"""
     That gives {matrix.sum():,.0f} pairs, in a matrix of {matrix.shape[0]}
     symbols by {matrix.shape[1]:,} environments. Only
     {matrix.nnz / np.prod(matrix.shape):.1%} of its cells are not zero, and
-    {np.mean(symbol_counts == 1):.0%} of the environments hold a single kind of
-    atom. Those say nothing about which atoms are alike: the signal is in the
+    {np.mean(symbol_counts == 1):.0%} of the environments are filled by only one
+    symbol. Those say nothing about which atoms are alike: the signal is in the
     rest.
 """)
 
 # %% mystnb={"figure": {"caption": "Most environments are filled by one symbol, and a few by dozens."}, "image": {"alt": "Histogram on a logarithmic scale that falls steeply with the number of symbols sharing an environment."}}
 _, ax = plt.subplots(figsize=(6.4, 2.8))
 ax.hist(symbol_counts, np.arange(0.5, symbol_counts.max() + 1), log=True)
-ax.set(xlabel="Symbols that occur in the environment", ylabel="Environments")
+ax.set(xlabel="Symbols that fill the environment", ylabel="Environments")
 plt.show()
 
 

@@ -55,8 +55,8 @@ HTML(plot.render_explorer(vector_sets, start="Fe"))
 #
 # ## Caveats
 #
-# In the default set, similarity means appearing in the same formulas. It does not say that a swap
-# keeps a material's structure or properties. The noble gases occur in so few compounds that their
+# In the default set, similarity means taking each other's place in otherwise identical formulas. It
+# does not say that a swap keeps a material's structure or properties. The noble gases occur in so few compounds that their
 # vectors mean little. Each set has its own spread of cosines, so compare the order of neighbours
 # between sets, and not the values.
 #

@@ -19,8 +19,8 @@
 #
 # The last chapters proposed formulas for given elements, and estimated a formula's stability and band
 # gap. Now start from a need. Which lead-free double perovskites may be stable and absorb sunlight? This
-# chapter screens a whole family, reads the result as a chemist would, and then asks which ten samples
-# should be made next.
+# chapter screens a whole family, reads the result as a chemist would, and then asks how to choose
+# the next samples once some have been measured.
 
 # %%
 from tempfile import TemporaryDirectory
@@ -38,7 +38,6 @@ directory = TemporaryDirectory()  # the commands' files
 # %%
 MIN_GAP, MAX_GAP = 1, 2  # eV
 EXCLUDED = "Pb,Cd,Hg,Tl"
-ELPASOLITE_ROWS, REFINEMENT_STEPS = 2_000, 100
 CAMPAIGN_COUNT = 8
 
 # %% [markdown]
@@ -59,17 +58,9 @@ examples = ["CsPbI3", "Fe3O4", "Zn0.96Al0.04O", "NaCl2", "NiAl"]
 pd.DataFrame([av.check_charge_balance(examples)], ["Result"], examples)
 
 # %% [markdown]
-# A good filter keeps real compounds and discards the rest. The next table is read from
-# [a benchmark](reference/recommending.md#charge-balance), which also runs the filter of
-# [SMACT](https://doi.org/10.21105/joss.01361). It gives the share that passes among the Materials
-# Project's stable compounds, and among ABX₃ formulas that are neutral or charged with their ions'
-# ordinary charges.
-
-# %% tags=["hide-input"]
-charges = av.load_benchmark("discovery-charges")
-charges["share"] = charges["passed"] / charges["count"]
-shares = charges.pivot_table("share", "method", "set", sort=False)
-shares.map("{:.0%}".format).rename_axis(index=None, columns=None)
+# A good filter keeps real compounds and discards the rest.
+# [The reference](reference/recommending.md#charge-balance) measures both, beside the filter of
+# [SMACT](https://doi.org/10.21105/joss.01361).
 
 # %% [markdown]
 # ## Lead-free double perovskites
@@ -83,8 +74,8 @@ shares.map("{:.0%}".format).rename_axis(index=None, columns=None)
 
 # %% tags=["remove-input"]
 paper.run_command(
-    'atomvec screen "{A}2{B}{C}{X}6" --site A=K,Rb,Cs --site B=metals --site C=metals '
-    f"--site X=halogens --equivalent BC --exclude {EXCLUDED} "
+    'atomvec screen "{A}2{B}{C}{X}6" --site A=K,Rb,Cs --site B=metals,Ge,Sb '
+    f"--site C=metals,Ge,Sb --site X=halogens --equivalent BC --exclude {EXCLUDED} "
     '--where "known==false" --where "is_in_training_set==false" '
     f'--where "measured_band_gap>{MIN_GAP}" --where "measured_band_gap<{MAX_GAP}" '
     "--minimize decomposition_energy -o hits.csv",
@@ -125,16 +116,16 @@ show_hits(top_ten)
 # %% [markdown]
 # ## Reading the list as a chemist
 #
-# The charges of B and C must sum to +4. If that leaves a d or f shell partly filled, the smallest gap is
-# probably a transition within the shell. Such a transition absorbs weakly and gives no mobile carriers,
-# DFT describes it badly, and a solar cell cannot use it. So we list each metal's charges that leave these
+# The charges of B and C must sum to +4. If that leaves a d or f shell partly filled, DFT describes it
+# badly, and the smallest gap may be a transition within the shell, or into it. Such a transition gives
+# no mobile carriers, so a solar cell cannot use it. So we list each metal's charges that leave these
 # shells empty or full, and ask whether a pair of them sums to +4.
 
 # %%
 CLOSED_SHELLS = {
     1: "Li Na K Rb Cs Cu Ag Au Ga In",
-    2: "Be Mg Ca Sr Ba Zn Sn Yb",
-    3: "Al Sc Y La Lu Ga In Bi",
+    2: "Be Mg Ca Sr Ba Zn Ge Sn Yb",
+    3: "Al Sc Y La Lu Ga In Sb Bi",
 }
 closed_pairs = {
     (b, c)
@@ -265,61 +256,6 @@ paper.show_markdown(f"""
 """)
 
 # %% [markdown]
-# ## Every main-group elpasolite
-#
-# [Faber et al.](https://doi.org/10.1103/PhysRevLett.117.135502) trained a model on ten thousand
-# computed elpasolites ABC₂D₆ and predicted two million. We do the same for the paper's 34 main-group
-# elements. A screen takes any fitted model in place of the encoder, here the Gaussian process that
-# [a later chapter](better-predictions.md) explains. To keep this one quick, it is fitted to a sample of
-# the table, with a short refinement.
-
-# %%
-table, is_paper_table = paper.load_elpasolites()
-table = table.sample(frac=1, random_state=0)
-train_count = min(ELPASOLITE_ROWS, len(table) * 9 // 10)
-train, test = table[:train_count], table[train_count:]
-model = av.SiteRegressor("ABC2D6", equivalent="AB", steps=REFINEMENT_STEPS)
-model.fit(train["formula"], train["energy"])
-
-elpasolites = av.CandidateFamily(
-    "{A}{B}{C}2{D}6", dict.fromkeys("ABCD", "main_group"), equivalent="AB"
-)
-energies = av.screen_candidates(
-    elpasolites, model, allow_unbalanced=True, values_only=True
-)
-
-# %% mystnb={"figure": {"caption": "The predicted formation energy of every main-group elpasolite. Each large cell is one choice of D and C. Within it, A runs across and B down, in the same order of elements."}, "image": {"alt": "A fine grid of 34 by 34 cells. The columns of oxygen and the halogens, fluorine above all, have the lowest energies."}}
-both_orders = [energies, energies.rename(columns={"A": "B", "B": "A"})]
-plot.draw_site_map(
-    pd.concat(both_orders),
-    ["D", "A"],
-    ["C", "B"],
-    "predicted_energy",
-    label="Predicted formation energy (eV/atom)",
-)
-plt.show()
-
-# %% tags=["remove-input"]
-site_error = np.abs(model.predict(test["formula"]) - test["energy"]).mean()
-lowest = energies.nsmallest(1_000, "predicted_energy")
-fluoride_share = (lowest["D"] == "F").mean()
-balanced_share = av.is_charge_balanced(lowest["formula"]).mean()
-source_note = (
-    "Faber et al.'s table"
-    if is_paper_table
-    else "a stand-in from the Materials Project, which holds few elpasolites without halogens or "
-    "oxygen, so most of this map is extrapolation "
-    "([run `make fetch`](reference/installation.md) for Faber et al.'s table)"
-)
-paper.show_markdown(f"""
-    The map holds {len(energies):,} compounds. The model was fitted to {len(train):,} rows of
-    {source_note}. Its mean absolute error on the other {len(test):,} rows is {site_error:.3f}
-    eV/atom. Of the {len(lowest):,} lowest energies, {fluoride_share:.0%} have fluorine on site D, and
-    {balanced_share:.0%} pass charge balance. So a low formation energy is no sign of stability:
-    it compares a compound with its elements, and not with its competing phases.
-""")
-
-# %% [markdown]
 # ## Choosing the next experiments
 #
 # Once a few samples have been measured, the best prediction is not always the best experiment: an
@@ -329,7 +265,8 @@ paper.show_markdown(f"""
 # $$a(x) = \mu(x) + 2\sigma(x).$$
 #
 # After each choice it lowers $\sigma$ around that candidate, as if it had been measured, so that a
-# batch spreads out. With your own measurements in `measured.csv`, this chooses ten of the hits above:
+# batch spreads out. With a screen's output in `hits.csv`, and a table of your own with the columns
+# `formula` and `gap` in `measured.csv`, this chooses ten:
 #
 # ```bash
 # atomvec recommend hits.csv --train measured.csv --target gap --closest-to 1.4 -k 10
@@ -389,20 +326,9 @@ paper.show_markdown(f"""
     {CAMPAIGN_COUNT} campaigns). The 90% intervals held {coverage:.0%} of the chosen steels' strengths,
     and their median width was {(chosen["upper_90"] - chosen["lower_90"]).median():.0f} MPa. The steels
     were among the tables on which the method's settings were chosen, so these figures are optimistic.
-    The next table is read from [a benchmark](reference/recommending.md#replayed-campaigns) of the same
-    replay on three other tables, beside a random forest that always takes its best predictions. A gain
-    below 1 is worse than chance: a campaign that starts in the wrong family can stay there.
+    [A benchmark](reference/recommending.md#replayed-campaigns) repeats the replay on three other tables,
+    on one of which it does no better than chance: a campaign that starts in the wrong family can stay there.
 """)
-
-# %% tags=["hide-input"]
-summary = av.load_benchmark("discovery-summary")
-titles = {
-    "curie": "Curie temperature",
-    "li_conductivity": "Lithium-ion conductivity",
-    "mpea_hardness": "Alloy hardness",
-}
-replay_gains = summary.pivot(index="table", columns="method", values="gain")
-replay_gains.rename(titles).rename_axis(index=None, columns="Gain over chance")
 
 # %% tags=["remove-cell"]
 paper.record_results(
@@ -412,9 +338,6 @@ paper.record_results(
     closed_shell_count=len(ranked),
     gain_over_chance=gains["The screen"]["WBM"],
     lookup_gain_over_chance=gains["Same-group lookup"]["WBM"],
-    elpasolite_count=len(energies),
-    site_error=site_error,
-    fluoride_share=fluoride_share,
     enrichment=enrichment,
     chosen_coverage=coverage,
 )
@@ -426,6 +349,7 @@ paper.record_results(
 #
 # - The hull is for zero temperature, and holds only the phases that have been computed. It says nothing
 #   of how to make a compound, or whether it survives in air.
+# - An estimate is for the lowest structure, which need not be a perovskite.
 # - A gap of the right size may be indirect, or its transition forbidden. A formula does not show that.
 # - A compound that is not `known` may still be in the literature or in another database.
 # - A replay chooses among compounds that someone has already made. Real candidates include many that
@@ -449,6 +373,8 @@ paper.show_markdown(f"""
     The gap goes from {gaps[0]:.1f} to {gaps[-1]:.1f} eV. The curve strays up to {bend:.2f} eV from a
     straight line, and the interval is at least ±{half_width:.2f} eV. Do not believe the bends, which lie within the
     interval: the encoder has seen few mixed compositions, and interpolates between ordered compounds.
+    Nor are these the gaps of the perovskites. The estimate is for a composition's lowest structure, which
+    for CsPbI₃ is a yellow phase with a much wider gap than the black perovskite.
 """)
 
 # %% [markdown]

@@ -46,7 +46,7 @@ N_SYSTEMS = 50  # systems in the small test
 # Write a formula's counts in ascending order, and call that its *pattern*. Li₃YCl₆ has the pattern
 # (1, 3, 6), as does cryolite, Na₃AlF₆. Match their elements by count: Y with Al, Li with Na, and Cl with
 # F. The known compound of that pattern whose matched elements have the highest mean cosine similarity
-# is the *nearest analog*, and its space group is a first guess at the structure.
+# is the *nearest analog*, and *its* space group is a first guess at the structure.
 
 # %%
 av.find_analogs(["Li3YCl6", "BaZrS3", "Cs2AgInBr6"])
@@ -111,7 +111,9 @@ is_undecided = (estimates["decomposition_energy_lower"] < 0) & (
 )
 paper.show_markdown(f"""
     For {is_undecided.sum()} of the {len(estimates)} proposals the interval
-    includes zero, so the estimate cannot say whether they are stable.
+    includes zero, so the estimate cannot say whether they are stable. Nor does a
+    few hundredths of an eV above the hull rule a compound out: Li₃YCl₆ has been
+    made.
 """)
 
 # %% [markdown]

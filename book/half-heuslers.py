@@ -43,7 +43,7 @@ paper.draw_half_heusler()
 plt.show()
 
 # %% [markdown]
-# The paper's 250 or so compounds were not published, so we use a [stand-in](reference/data.md) from
+# The paper's text does not list its 250 or so compounds, so we use a [stand-in](reference/data.md) from
 # the Materials Project. A formula does not say which atom sits where, so we order the three by
 # electronegativity. The vector sets are [those of the elpasolites](elpasolites.md#what-we-compare).
 
@@ -116,8 +116,8 @@ paper.show_markdown(f"""
 # ## Metal or insulator?
 #
 # The 18-electron rule says that a half-Heusler compound has a band gap when its three atoms bring 18
-# valence electrons, which fill the s, p and d shells. We count electrons by group number, less 10 in
-# the p block, and 3 for a lanthanoid. Compounds without d electrons close their shells at 8, so we
+# valence electrons, which fill the s, p and d shells. We count electrons by the group number from 1 to
+# 18, less 10 in the p block, and 3 for a lanthanoid: Ti has 4, Ni 10 and Sn 4. Compounds without d electrons close their shells at 8, so we
 # also show the rule "8 or 18".
 
 # %%
@@ -158,8 +158,10 @@ rates = pd.DataFrame(rule_rates | select_corpus(error_rates, CORPUS)).mean()
 paper.show_markdown(f"""
     The 18-electron rule is wrong for {rates["18-electron rule"]:.0%} of the
     test rows, model-free vectors for {rates["Model-free"]:.0%}, and model-based
-    ones for {rates["Model-based"]:.0%}. Of the {len(gap_table)} compounds, a
-    split has only {np.sum(gap_splits[0] == "test")} test rows, so one compound
+    ones for {rates["Model-based"]:.0%}. But random vectors give
+    {rates["Random"]:.0%}, so this test says little about what was learned. The
+    rule "8 or 18" gives {rates["8 or 18 electrons"]:.0%}. Of the
+    {len(gap_table)} compounds, a split has only {np.sum(gap_splits[0] == "test")} test rows, so one compound
     moves its dot a long way.
 """)
 
@@ -268,10 +270,12 @@ magpie = compute_errors(
     av.load_vectors("magpie"), compounds, table["energy"], splits
 )
 free = energy_errors[CORPUS, "Model-free"]
+comparison = {paper.HOLDS: "better", paper.FAILS: "worse"}.get(
+    paper.compare_errors(magpie, free), "about as well"
+)
 paper.show_markdown(f"""
-    Magpie's properties give {paper.format_errors(magpie)} eV/atom, and
-    model-free vectors {paper.format_errors(free)}. The verdict on "Magpie beats
-    them": {paper.compare_errors(magpie, free)}.
+    They do {comparison}: Magpie's properties give {paper.format_errors(magpie)}
+    eV/atom, and model-free vectors {paper.format_errors(free)}.
 """)
 
 # %% [markdown]
@@ -281,8 +285,9 @@ paper.show_markdown(f"""
 # %% tags=["solution"]
 missed_gaps = np.sum(is_insulator & (electrons != 18))
 false_gaps = np.sum(~is_insulator & (electrons == 18))
+mistake = "misses a gap" if missed_gaps > false_gaps else "predicts a false gap"
 paper.show_markdown(f"""
-    It more often {"misses a gap" if missed_gaps > false_gaps else "predicts a false gap"}.
+    It more often {mistake}.
     It calls {missed_gaps} insulators metals, of which
     {np.sum(is_insulator & (electrons == 8))} have 8 electrons, and it predicts a
     gap for {false_gaps} metals.

@@ -47,17 +47,13 @@ plt.show()
 # ## The verdicts at a glance
 #
 # [What reproduces](what-reproduces.md) has all the claims. Errors are mean absolute errors on
-# held-out compounds, so lower is better.
+# held-out compounds, so lower is better. Elpasolites and half-Heusler compounds are two families of
+# crystals. One-hot labels say only which element is which.
 
 # %% tags=["remove-input"]
 groups = paper.load_results("periodic-table")
 elpasolites = paper.load_results("elpasolites")
 heuslers = paper.load_results("half-heuslers")
-snapshot_note = (
-    f", but at {groups['best_index_2018']:.2f} on the corpus nearest the paper's"
-    if "best_index_2018" in groups
-    else ""
-)
 
 
 def format_verdict(name):
@@ -70,10 +66,10 @@ def format_verdict(name):
 paper.show_markdown(f"""
     | The paper says | We find | Verdict |
     |---|---|---|
-    | [Clusters of vectors are exactly the periodic table's groups](periodic-table.md#verdicts) | Among the 34 main-group elements, {groups["neighbors"]} are nearest to a member of their own group ({groups["neighbors_all"]} if any symbol can be the neighbour). That is the best case: a 2018 corpus gives {groups["neighbors_mp_2018"]}. The tree's best cut, into {groups["best_cut"]} clusters, matches the groups at {groups["best_index"]:.2f}, where 1 is exact{snapshot_note} | {groups["verdict_groups"]} |
+    | [Clusters of vectors are exactly the periodic table's groups](periodic-table.md#verdicts) | At best, {groups["neighbors"]} of the 34 main-group elements are nearest to a member of their own group, and {groups["neighbors_mp_2018"]} on the corpus `mp-2018`. The best clustering matches the groups at {groups["best_index"]:.2f}, where 1 is exact | {groups["verdict_groups"]} |
     | [Model-free vectors predict elpasolites' energies to 0.15 eV/atom](elpasolites.md#verdicts) | {elpasolites["free_20"]:.3f} eV/atom on {elpasolites["table_name"]} | {format_verdict("error")} |
     | [They beat an element's period and group](elpasolites.md#verdicts) | Period and group, padded with random numbers as in the paper, give {elpasolites["empirical_20"]:.3f} eV/atom. One-hot labels, a control that the paper lacks, give {elpasolites["one_hot"]:.3f} | {format_verdict("free")} |
-    | [So do the vectors from its second, model-based method](elpasolites.md#verdicts) | Model-based vectors give {elpasolites["sgd_20"]:.3f} eV/atom with the paper's optimiser, and {elpasolites["based_20"]:.3f} with Adam | {format_verdict("based")} |
+    | [So do the vectors from its second, model-based method](elpasolites.md#verdicts) | Model-based vectors give {elpasolites["sgd_20"]:.3f} eV/atom with the paper's optimiser, and {elpasolites["based_20"]:.3f} with a faster one | {format_verdict("based")} |
     | [Both kinds help with half-Heusler compounds](half-heuslers.md#verdicts) | Model-free vectors give {heuslers["free"]:.2f} eV/atom, model-based vectors {heuslers["based"]:.2f}, and padded period and group {heuslers["empirical"]:.2f} | {heuslers["verdict_energy"]} |
 
     These figures come from {groups["results_source"]}. The elpasolite claims

@@ -45,7 +45,8 @@ N_DRAWS = 3
 # `band_gap` estimates what density functional theory (DFT) gives for the lowest structure that a
 # database has tried at that composition. DFT gaps are too small, so `measured_band_gap` estimates
 # what an experiment would find. In a [terminal](reference/installation.md), this is
-# `atomvec estimate GaAs LiFePO4`.
+# `atomvec estimate GaAs LiFePO4`. Gaps are in eV. Densities, in g/cm³, come from DFT's volumes, which
+# are usually a few per cent too large. Li₉Cl is a control: it gets numbers too, although it cannot exist.
 
 # %%
 estimates = av.estimate_properties(FORMULAS, coverage=COVERAGE)
@@ -201,10 +202,9 @@ wbm, wbm_lookup = ranking.loc["WBM", "encoder"], ranking.loc["WBM", "lookup"]
 decoys = av.load_benchmark("encoder-decoys").set_index(["method", "subset"])
 wins = decoys["real_below_decoy"]
 paper.show_markdown(f"""
-    Of the held-out WBM compounds, {wbm["stable"]:.0%} are stable. Among the tenth that the encoder
-    ranks first, {wbm["stable_in_best_tenth"]:.0%} are, beside {wbm_lookup["stable_in_best_tenth"]:.0%}
-    for the lookup. As a classifier its F1 score is {wbm["f1"]:.2f}, and the lookup's
-    {wbm_lookup["f1"]:.2f}. Published scores on WBM usually come from training on MP alone, which is
+    In telling stable WBM compounds from unstable ones, the encoder's F1 score is {wbm["f1"]:.2f}, and
+    the lookup's {wbm_lookup["f1"]:.2f}. [The next chapter](finding-new-materials.md#is-the-ranking-better-than-a-lookup)
+    tests the top of its ranking. Published scores on WBM usually come from training on MP alone, which is
     harder, so they are not comparable with these.
 
     Held-out WBM systems resemble the training ones, so here is a test on another source. Take a
@@ -237,6 +237,11 @@ paper.show_markdown(f"""
     {non_metals["coverage"]:.0%} of the values. It gives exactly zero for
     {metals["estimated_as_zero"]:.0%} of the metals. The encoder has seen the DFT gaps of many of
     these compounds, so expect more error on one that nobody has computed.
+
+    The table's labels are unreliable in two ways. Its metals include salts such as La₂CuO₄, which DFT
+    takes for metals, and it gives a gap to true metals such as LaB₆. So a salt's interval always reaches
+    the gap that it would have as a non-metal, and the interval reaches zero wherever DFT's gap does. The
+    share above was measured without that widening.
 """)
 
 # %% [markdown]
@@ -323,8 +328,19 @@ for label, part in {
     spreads[label] = (
         (folds["default"] / folds["no pretraining"]).groupby("task").sem()
     )
-ratios = pd.DataFrame(ratios).dropna()
-spreads = pd.DataFrame(spreads).loc[ratios.index]
+TASK_NAMES = {
+    "curie": "Curie temperature",
+    "expt_gap": "Measured gap",
+    "expt_is_metal": "Metal or not",
+    "glass": "Glass formation",
+    "jdft2d": "Exfoliation energy",
+    "li_conductivity": "Li conductivity",
+    "mpea_hardness": "Alloy hardness",
+    "phonons": "Phonon peak",
+    "steels": "Steel strength",
+}
+ratios = pd.DataFrame(ratios).dropna().rename(TASK_NAMES)
+spreads = pd.DataFrame(spreads).rename(TASK_NAMES).loc[ratios.index]
 overall = np.exp(np.log(ratios).mean())
 text = ratios.map("{:.2f}".format) + spreads.map(" ± {:.2f}".format)
 text.loc["Geometric mean"] = overall.map("{:.3f}".format)
@@ -349,21 +365,14 @@ gains = {
 seen_share = (
     gaps["seen_rows"].sum() / (gaps["seen_rows"] + gaps["unseen_rows"]).sum()
 )
-table = av.load_table("expt_gap")
-hashes, mp_hashes = (
-    av.parse_formulas(formulas, literal=True).hash_compositions()
-    for formulas in (table["formula"], av.load_formulas("mp-2018"))
-)
-is_in_mp = pd.Series(np.isin(hashes, mp_hashes))
-overlap = is_in_mp.groupby(table["target"] == 0).mean()
 whole = ratios["Whole table"]
 seen_gain, unseen_gain = gains.values()
 is_clear = (
     abs(unseen_gain.mean()) > 2.776 * unseen_gain.sem()
 )  # t, four degrees of freedom
 paper.show_markdown(f"""
-    On whole tables the ratio runs from {whole.min():.2f} (`{whole.idxmin()}`) to {whole.max():.2f}
-    (`{whole.idxmax()}`). The encoder helps where the measured property is close to one that it
+    On whole tables the ratio runs from {whole.min():.2f} ({whole.idxmin()}) to {whole.max():.2f}
+    ({whole.idxmax()}). The encoder helps where the measured property is close to one that it
     learned, and adds little elsewhere.
 
     ## Where the band-gap gain comes from
@@ -374,10 +383,8 @@ paper.show_markdown(f"""
     {unseen_gain.mean():z.3f} ± {unseen_gain.sem():.3f} eV, which is
     {"more than" if is_clear else "within"} the noise between folds.
 
-    Part of the first gain is overlap with the labels. Of the table's zero gaps, {overlap[True]:.0%} belong
-    to compositions of MP's 2018 snapshot, against {overlap[False]:.0%} of the other rows. So the zeros
-    appear to be MP's computed values, which the encoder was trained on, and the figure without
-    pretraining is the one to compare with a leaderboard. The mean absolute errors in eV are:
+    Part of the first gain is [overlap with the labels](better-predictions.md#what-each-ingredient-adds).
+    The mean absolute errors in eV are:
 """)
 by_subset.mean().unstack()[list(columns)].rename(columns=columns).rename_axis(
     columns=None
@@ -398,7 +405,7 @@ paper.record_results(
 # ## Caveats
 #
 # The encoder is outside data. That is a real help in practice, but a comparison with models that saw
-# only the task's own rows is not like for like. `jdft2d` and `phonons` are computed tables whose
+# only the task's own rows is not like for like. The exfoliation energies and phonons are computed tables whose
 # compounds are largely in the Materials Project, though their targets were not in pretraining.
 #
 # Held-out compounds resemble the databases, which hold plausible compounds and systematic
@@ -409,8 +416,8 @@ paper.record_results(
 # A database's energy is that of the structures that were tried, at 0 K, so a better structure may
 # exist. Many compounds a little above the hull have been made, and a phase that MP lacks cannot compete.
 #
-# The held-out figures are slightly optimistic: the network's inputs, its loss weights and the form
-# of the gap's intervals were chosen on validation rows, but some answer failures seen on test rows.
+# The held-out figures are slightly optimistic, because the test rows informed the network's inputs, its
+# loss weights and the form of the gap's intervals.
 #
 # ## Exercises
 #

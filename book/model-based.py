@@ -18,8 +18,9 @@
 # # Model-based vectors
 #
 # Can the vectors be learned by playing a game instead: hide one atom of a compound, and guess it from
-# the others? That is the paper's second method. It reports that the result is worse, and this chapter
-# explains that for two of its three scores.
+# the others? That is the paper's second method. It reports that the result is worse. We find that two of
+# its three scores collapse, and show why. The third, which the paper's figures use, is weak too, for a
+# reason that we have not found.
 
 # %%
 import matplotlib.pyplot as plt
@@ -64,10 +65,11 @@ SCORES = ["inverse_square", "bilinear", "gaussian"]
 #
 # We train each score twice. The *faithful* model is the one above. The *variant*, which is ours and
 # not the paper's, leaves all of the hidden element out of the sum: $f^{env} = 3 f_\mathrm{Se}$. Both use
-# the Adam optimiser; [the paper's own](#the-papers-optimiser) follows below.
+# Adam, a form of gradient descent that adapts its step size;
+# [the paper's own optimiser](#the-papers-optimiser) follows below.
 #
-# Unlike the earlier chapters, this one uses the embedded `mp-2018` (not the May 2018 download), which has no duplicates and is less than half
-# the size of `mp-2021`, because it trains many models.
+# This chapter trains many models, so it uses `mp-2018`, a smaller corpus without duplicates that comes
+# with the package. It is not the May 2018 download.
 
 # %%
 formulas = av.parse_formulas(av.load_formulas(CORPUS), groups=True)
@@ -87,10 +89,16 @@ compounds = paper.filter_compounds(
     formulas, min_symbols=2, max_symbols=4, min_frequency=0.01
 )
 frequency_loss = stats.entropy(list(compounds.count_occurrences().values()))
+failures = [
+    f"{kind} {score.replace('_', '-')}"
+    for (kind, score), model in models.items()
+    if model.loss_curve_[-1] > frequency_loss
+]
 paper.show_markdown(f"""
     On {CORPUS}, a baseline that knows only how common each atom is has a loss
     of {frequency_loss:.3f}. A model has to get below that to be of any use in
-    the game.
+    the game, and {len(failures)} of the {len(models)} do not:
+    {", ".join(failures)}.
 """)
 
 
@@ -262,7 +270,7 @@ leading = analyze.project_vectors(main_group).coordinates["PC1"].sort_values()
 anions = [s for s, group in paper.MAIN_GROUP.items() if group in ("VI", "VII")]
 separation = analyze.score_separation(leading.to_frame(), anions)["PC1"]
 paper.show_markdown(f"""
-    The order along it is {" ".join(leading.index)}. It separates groups VI and
-    VII from the rest with a score of {separation:.2f}, where 1 is a clean split
-    and 0.5 is none.
+    {"Mostly" if separation > 0.75 else "Hardly"}. It separates groups VI and VII
+    from the rest with a score of {separation:.2f}, where 1 is a clean split and
+    0.5 is none. The order along it is {" ".join(leading.index)}.
 """)

@@ -63,6 +63,9 @@ pd.DataFrame((rows @ rows.T).toarray(), toy_symbols, toy_symbols).round(2)
 #
 # $$F = \tilde{U}\tilde{D}.$$
 #
+# The tildes mean the first $d$ columns of $U$ and the $d$ largest singular values. In the code, $d$ is
+# the setting `D`.
+#
 # In the table above, S and O have a cosine of 0. Here is what happens to it as patterns are dropped.
 
 # %%

@@ -69,8 +69,9 @@ formulas = av.load_formulas("mp-2021")
 tensor = av.TensorAtom2Vec(D, PARTNER_RANK, PATTERN_RANK).fit(formulas)
 paper.show_markdown(f"""
     The {tensor.n_compounds_:,} compounds from `mp-2021` give a tensor of shape
-    {len(tensor.vectors_)} × {len(tensor.vectors_)} × {tensor.n_patterns_:,}. The nearest
-    neighbours of Fe are {", ".join(tensor.vectors_.neighbors("Fe", 3).index)}.
+    {len(tensor.vectors_)} × {len(tensor.vectors_)} × {tensor.n_patterns_:,}.
+    The nearest neighbours of Fe are
+    {", ".join(tensor.vectors_.neighbors("Fe", 3).index)}.
 """)
 
 # %% [markdown]
@@ -311,6 +312,12 @@ paper.show_markdown(f"""
     On these {len(mp_table):,} compounds, the tensor's error of {mp_errors["Tensor"].mean():.3f} eV/atom
     is {format_comparison("Tensor", "Model-free", mp_errors)} for the model-free vectors.
 """)
+tensor_helps = paper.compare_errors(*mp_errors.values()) == paper.HOLDS
+paper.show_markdown(f"""
+    So the tensor's gain {"survives" if tensor_helps else "does not survive"} the
+    independent check, and structures recover the groups
+    {"better" if structure_helps else "no better"} than the same minerals' formulas.
+""")
 
 # %% tags=["remove-cell"]
 paper.record_results(
@@ -344,6 +351,8 @@ paper.record_results(
 # atomvec learn compounds.csv --method tensor -o vectors.csv
 # atomvec learn my-structures/ --method structure -o vectors.csv
 # ```
+#
+# For the structure vectors with unit rows, use `av.StructureAtom2Vec(normalize=True)`.
 #
 # ## Caveats
 #

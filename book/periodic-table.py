@@ -261,7 +261,10 @@ CLAIMS = {
         "PC1 and PC2 set groups I and II apart",
         "Each group scores 0.9 on one of the two",
     ),
-    "valence": ("PC3 follows valence", "The correlation is at least 0.5"),
+    "valence": (
+        "PC3 moderately resembles valence",
+        "The correlation is at least 0.5",
+    ),
 }
 
 
@@ -301,7 +304,8 @@ def judge_claims(name):
         ),
         "valence": (
             paper.judge_claim(valence >= 0.5),
-            f"correlation {valence:.2f}",
+            f"correlation {valence:.2f}; {axes['Valence'].idxmax()} has the "
+            f"highest, {axes['Valence'].max():.2f}",
         ),
     }
 

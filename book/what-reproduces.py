@@ -201,19 +201,22 @@ plt.show()
 
 # %% tags=["remove-input"]
 is_resampled = scores["Change"] == "Resampled"
+is_changed = ~is_resampled & (scores.index > 0)
+is_other_corpus = is_resampled | scores["Change"].str.startswith("Snapshot")
 neighbors, index = (scores[name] for name in measures)
 paper.show_markdown(f"""
     Resampling alone moves the index between {index[is_resampled].min():.2f} and
     {index[is_resampled].max():.2f}, while the neighbours stay at
     {neighbors[is_resampled].min()} or more. The other changes give
-    {neighbors[~is_resampled].min()} to {neighbors[~is_resampled].max()}
-    neighbours, and an index of {index[~is_resampled].min():.2f} to
-    {index[~is_resampled].max():.2f}. The clusters are exactly the groups in
+    {neighbors[is_changed].min()} to {neighbors[is_changed].max()}
+    neighbours, and an index of {index[is_changed].min():.2f} to
+    {index[is_changed].max():.2f}. The clusters are exactly the groups in
     {(index == 1).sum()} of these {len(index)} runs.
 
     The book's settings score {index[0]:.2f}, and {(index > index[0]).sum()} of
-    the other runs score higher. The median is {index.median():.2f}, which is a
-    better guide to what another corpus would give.
+    the other runs score higher. The median over the other snapshots and the
+    resampled corpora is {index[is_other_corpus].median():.2f}, which is a better
+    guide to what another corpus would give.
 """)
 
 # %% tags=["remove-cell"]
@@ -221,7 +224,7 @@ paper.record_results(
     resampled_neighbors=neighbors[is_resampled].min(),
     resampled_low=index[is_resampled].min(),
     best_index=index.max(),
-    median_index=index.median(),
+    median_index=index[is_other_corpus].median(),
     changed_count=changed_count,
 )
 
@@ -239,13 +242,14 @@ paper.record_results(
 # | The network uses Adam and standardised inputs | The paper gives no optimiser, and the vector sets differ in scale. |
 # | Ten splits | The paper's methods say ten, and a caption five. |
 # | Repeated formulas stay on one side of a split | They would leak answers into the test rows. |
-# | A stand-in half-Heusler set, with sites by electronegativity | The paper's set and site order were not published. |
+# | A stand-in half-Heusler set, with sites by electronegativity | The paper's text gives neither its set nor its site order. |
 # | One-hot and random controls | Without them one cannot tell what the vectors add. |
 #
 # ## Caveats
 #
-# The resampled corpora come from one database, so they show sampling noise and not its bias. A verdict
-# near its threshold can change with the corpus, as the marked rows show.
+# The resampled corpora come from one database, so they show sampling noise and not its bias. A claim
+# about one axis, one dimension or one branch can change greatly with the corpus, as the marked rows
+# show.
 
 # %% [markdown]
 # ## Exercises

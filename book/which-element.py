@@ -33,19 +33,19 @@ plot.use_style()
 
 # %%
 QUERY = "CsPbX3"
-EPOCHS = None  # the default; 4 is quicker, and enough to experiment with
+EPOCHS = 4  # the default of 20 takes a few minutes
 
 # %% [markdown]
 # ## Ask it
 #
 # Write X on the open site. In a terminal, [once installed](reference/installation.md), this is
-# `atomvec suggest CsPbX3`.
+# `atomvec suggest CsPbX3`. A *known* formula is in a database, perhaps only as a calculation.
 
 # %%
 COLUMNS = ["element", "formula", "probability", "known"]
 av.suggest(QUERY, k=6)[COLUMNS].round(3)
 
-# %% mystnb={"figure": {"caption": "Each element's probability of filling the open site. Outlined elements give a known compound."}, "image": {"alt": "Periodic table coloured by probability, darkest for the halogens."}}
+# %% mystnb={"figure": {"caption": "Each element's probability of filling the open site. Outlined elements give a known compound. Grey ones are in the query, or unknown to the model."}, "image": {"alt": "Periodic table coloured by probability, darkest for the halogens."}}
 ranked = av.suggest(QUERY, k=100).set_index("element")
 probabilities = ranked["probability"].clip(lower=1e-4)
 known = ranked.index[ranked["known"]]
@@ -59,8 +59,9 @@ plt.show()
 #
 # The game is the one from the [model-based chapter](model-based.md), but the player is stronger. Each
 # other element $j$ of the compound gives a message, from its vector $f_j$ and its count $n_j$ beside
-# the site's count $n$. One half of the message, passed through a smooth switch $\sigma$, gates the
-# other. The messages are summed, and a small residual network $R$ turns the sum into probabilities:
+# the site's count $n$. One half of the message, $g$, passes through a smooth switch $\sigma$ and gates
+# the other half, $a$. The messages are summed, and a small network $R$ turns the sum into a score for
+# each element. The *softmax* makes those probabilities, by exponentiating them and dividing by their total:
 #
 # $$P(\text{element} \mid \text{site}) = \mathrm{softmax}\; R\Big(\sum_j a(f_j, n_j, n)\,\sigma\big(g(f_j, n_j, n)\big)\Big).$$
 #
@@ -68,7 +69,8 @@ plt.show()
 # first. Unlike in the paper's model, the hidden element is never part of its own environment.
 #
 # The shipped model has seen the 2024 compounds, so for a fair forecast we train a new one. Its size
-# and settings depend on the compounds of 2018 alone.
+# and settings depend on the compounds of 2018 alone. To keep the chapter quick, it trains for fewer
+# passes over the data than the default.
 
 # %%
 past = av.load_formulas("mp-2018")
@@ -136,8 +138,8 @@ plt.show()
 # %% [markdown]
 # ### Other databases
 #
-# This table quotes a recorded [benchmark](reference/benchmarks.md), which repeats the test on other
-# sources' compounds that `mp-2018` lacks. The figures are top-5 rates. The rate carries over to AFLOW,
+# This table quotes a recorded [benchmark](reference/benchmarks.md), which repeats the test with the
+# full training, and on other sources' compounds that `mp-2018` lacks. The figures are top-5 rates. The rate carries over to AFLOW,
 # and falls on the other two: the OQMD rows are not filtered for stability, and the measured gaps
 # include many doped formulas, unlike the training corpus.
 

@@ -131,7 +131,17 @@ def insert_clone_command(app: Sphinx, docname: str, source: list[str]) -> None:
         source[0] = source[0].replace("<!-- clone command -->", command)
 
 
+def remove_thebe_scripts(app: Sphinx, page: str, template: str, context: dict, _: object) -> None:
+    """Jupyter Book always loads Thebe. No page uses it, and its script raises an error."""
+    context["script_files"] = [
+        script
+        for script in context["script_files"]
+        if "thebe" not in f"{script.filename} {script.attributes}".lower()
+    ]
+
+
 def setup(app: Sphinx) -> None:
     # Run after MyST-NB has registered the keys of nb_custom_formats as source suffixes.
     app.connect("config-inited", configure_site, priority=900)
     app.connect("source-read", insert_clone_command)
+    app.connect("html-page-context", remove_thebe_scripts, priority=900)

@@ -49,16 +49,19 @@ def browser():
 
 @pytest.fixture
 def mobile_page(browser, site_url):
-    """A page of a phone's width. A failed or off-site request fails the test."""
+    """A page of a phone's width. A failed or off-site request or a script error fails the test."""
     page, bad_urls = browser.new_page(base_url=site_url, viewport={"width": 375, "height": 700}), []
     page.route(lambda url: not url.startswith(site_url), lambda route: route.abort())
     page.on(
         "request", lambda request: request.url.startswith(site_url) or bad_urls.append(request.url)
     )
     page.on("response", lambda response: response.status < 400 or bad_urls.append(response.url))
+    script_errors = []
+    page.on("pageerror", lambda error: script_errors.append(error))
     yield page
     page.close()
     assert not bad_urls
+    assert not script_errors
 
 
 @pytest.mark.parametrize("path", PAGES)
