@@ -32,14 +32,14 @@ THREAD_VARIABLES = (
 )
 # Longest first, so that no long chapter runs alone at the end. The others follow by name.
 SLOW_CHAPTERS = (
-    "which-element",
     "elpasolites",
     "better-predictions",
-    "finding-new-materials",
-    "learning-from-properties",
+    "which-element",
     "outlook",
-    "model-based",
     "your-compounds",
+    "finding-new-materials",
+    "model-based",
+    "learning-from-properties",
     "half-heuslers",
 )
 DOWNLOAD_CALL = re.compile(r"\bload_(corpora|download|elpasolites)\b")

@@ -24,7 +24,7 @@ from atomvec.toolkit.stability.analogs import generate_system_candidates, parse_
 from atomvec.toolkit.stability.charges import check_charge_balance
 from atomvec.toolkit.stability.hull import is_on_hull
 from atomvec.toolkit.tables.read import read_table
-from atomvec.toolkit.tables.samples import Samples, select_samples
+from atomvec.toolkit.tables.samples import ColumnReader, Samples, select_samples
 from atomvec.toolkit.tables.table import Table, extend_header, find_column
 from atomvec.toolkit.tables.values import read_labels, read_numbers
 from atomvec.toolkit.workflows.predictor import Names, Predictor, list_names, read_condition_value
@@ -182,7 +182,7 @@ class Screen:
 
     def _select_table_rows(self, table: Table) -> None:
         text_labels = [label for label, item in self.filters if item.reads_text]
-        readers = {
+        readers: dict[str, ColumnReader] = {
             name: read_labels if label in text_labels else read_numbers
             for name, label in self._labels.items()
             if label in self._used_columns
