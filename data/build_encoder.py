@@ -61,6 +61,9 @@ def calibrate_encoder(
     # The rows that only the OQMD has are hypothetical alloys, whose volumes are easy.
     is_used = table["split"].str.startswith("validation") & table["source"].notna()
     scores = compute_scores(encoder, table[is_used])
+    # WBM's volumes are easy too: with them, the intervals would hold too few of MP's.
+    mp_scores = compute_scores(encoder, table[is_used & (table["source"] == "MP")])
+    scores["volume_per_atom"] = mp_scores["volume_per_atom"]
     rows = measured_gaps.query("split == 'validation' and target > 0")
     errors = (rows["estimate"] - rows["target"]).abs()
     scores["measured_band_gap"] = (errors / rows["scale"].clip(lower=1e-3)).to_numpy()

@@ -34,6 +34,7 @@ def test_screen_filters_ranks_and_reports_counts():
     assert table["hull_energy"].is_monotonic_increasing
     assert "24 candidates" in process.stderr
     assert "Removed 12, leaving 12: excluded elements" in process.stderr
+    assert "failed band_gap>0.2" in process.stderr
     texts = read_svg_texts("map.svg")
     assert {"B", "C", "hull_energy (eV/atom)", *table["B"], *table["C"]} <= texts
     assert "Pb" not in texts
