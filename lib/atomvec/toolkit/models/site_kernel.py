@@ -5,6 +5,7 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import inv
+from threadpoolctl import threadpool_limits
 
 from atomvec.core.sites import SitePattern
 from atomvec.core.training import compute_adam_update
@@ -31,20 +32,24 @@ def compute_gradient(
     distances = np.sqrt((norms[0, :, None] + norms[:, None] - 2 * points[0] @ points.mT).clip(0))
     decays = np.exp(-distances) * np.float32(process.variance / len(points))
     covariance = ((1 + distances) * decays).sum(axis=0)
-    precision = inv(covariance + np.diag(process.noise / weights), assume_a="pos")
-    gradient = (precision - np.outer(precision @ y, precision @ y)) / (2 * len(y))
+    gradient = inv(covariance + np.diag(process.noise / weights), assume_a="pos", overwrite_a=True)
+    coefficients = gradient @ y
+    gradient -= np.outer(coefficients, coefficients)
+    gradient /= 2 * len(y)
 
     # The kernel's derivative for r² is -exp(-r) / 2, and each point is in a row and in a column.
     factors = gradient.astype(np.float32) * decays
     point_gradient = 2 * (factors @ points - factors.sum(axis=2)[..., None] * points[0]).sum(axis=0)
     atom_gradient, condition_gradient = np.hsplit(point_gradient, [process.tables[:, 0].size])
-    table_gradient = np.zeros_like(process.tables)
-    np.add.at(table_gradient, (sites, codes), atom_gradient.reshape(*codes.shape, -1))
+    indicators = np.eye(process.tables.shape[1])[codes.T]
+    table_gradient = indicators.mT @ atom_gradient.reshape(*codes.shape, -1).swapaxes(0, 1)
     scale_gradient = np.vecdot(condition_gradient, conditions, axis=0)
     noise_gradient = (gradient.diagonal() / weights).sum()
     return table_gradient, scale_gradient, np.vdot(gradient, covariance), noise_gradient
 
 
+# On matrices this small, the threads of numpy and of scipy only slow each other.
+@threadpool_limits.wrap(limits=1)
 def refine_kernel(
     vectors: NDArray,
     pattern: SitePattern,
