@@ -338,6 +338,6 @@ for kind, validated in model.validation_errors_.items():
         {actual:.3g}, which is {actual / expected:.0%} of that.
     """)
 paper.show_markdown("""
-    Expect the estimate to be the higher. It comes from smaller ensembles on fewer
-    rows, and from only some hundreds of held-out compounds.
+    The estimate tends to be the higher, as it comes from smaller ensembles on fewer
+    rows. It is also noisy, as it rests on only some hundreds of compounds.
 """)

@@ -37,6 +37,7 @@ CORPUS = "mp-2021"
 LINKAGE = "single"
 REPRESENTATIVES = {"Au": "d block", "Fe": "d block", "Nd": "f block"}
 
+
 # %% [markdown]
 # ## Finding the three clusters
 #
@@ -71,7 +72,6 @@ labels = pd.Series({member: s for s in clusters for member in clusters[s]})
 plot.draw_clustermap(others, tree, labels)
 plt.show()
 
-
 # %% tags=["remove-input"]
 groups = [symbol for symbol in others if symbol not in paper.ELEMENTS]
 nearest = {group: vectors.neighbors(group, 1).index[0] for group in groups}
@@ -81,6 +81,7 @@ paper.show_markdown(f"""
     {sum(symbol in groups for symbol in nearest.values())} are nearest to another
     group: {", ".join(f"{group} to {s}" for group, s in nearest.items())}.
 """)
+
 
 # %% [markdown]
 # ## Shared dimensions

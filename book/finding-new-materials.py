@@ -82,12 +82,12 @@ paper.run_command(
     directory.name,
 )
 
+
 # %% [markdown]
 # Here are the first ten rows of `hits.csv`. Each energy, in eV/atom, has its 90% interval. The gap, in
 # eV, is the estimate of a measurement, and then that of density functional theory (DFT). The analog is
 # the most similar known compound, with its space group. The competing phases are what the compound would
 # decompose into.
-
 
 # %% tags=["hide-input"]
 def show_hits(rows):
@@ -148,22 +148,20 @@ has_element = top_ten["competing_phases"].str.contains(
     r"(?:^|\+ )[A-Z][a-z]? \("
 )
 outside_count = (top_ten["outside_training"] != "").sum()
-alloy_competitors = [
-    row.formula
-    for row in top_ten.itertuples()
-    for phase in row.competing_phases.split(" + ")
-    if set(av.parse_formula(phase.split()[0], literal=True)) == {row.B, row.C}
-    and row.decomposition_energy_upper < 0
-]
+europium_count = top_ten["formula"].str.contains("Eu").sum()
+may_be_metal = top_ten["measured_band_gap_lower"] == 0
+sizes = {"K": 1, "Rb": 2, "Cs": 3}
+is_oversized = hits[["B", "C"]].map(sizes.get).max(axis=1) > hits["A"].map(
+    sizes
+)
 paper.show_markdown(f"""
     - **Open shells.** {open_count} of the ten have an open d or f shell, as do
       {hits["is_open_shell"].mean():.0%} of all {len(hits):,} hits. On average, DFT's estimate accounts
       for {top_ten["band_gap"].mean():.1f} of their {top_ten["measured_band_gap"].mean():.1f} eV, and the
       rest is a learned correction.
-    - **Missing competitors.** For {len(alloy_competitors)} of the ten ({", ".join(alloy_competitors)}),
-      the interval lies below the hull, but a competing phase is an alloy of the two metals. A halogen
-      would attack such an alloy, so the hull probably lacks a simple halide: it has no GdI₃, for example.
-      Anything looks stable beside the wrong competitors, and the interval does not allow for that.
+      For {may_be_metal.sum()} of the ten the gap's interval reaches zero, so they may be metals.
+    - **Europium.** It is in {europium_count} of the ten. Beside a metal of charge +1 it would have to be
+      Eu³⁺, which bromide and iodide tend to reduce. The energy does not check which ion takes which charge.
     - **Stability is undecided.** The energy's interval holds zero for {undecided.head(10).sum()} of the
       ten, and for {undecided.sum():,} hits in all. Their order means little.
     - **Oxidation states.** For {is_lighter.sum()} of the ten, the analog is a fluoride and the
@@ -172,8 +170,10 @@ paper.show_markdown(f"""
       which hints that a metal is in a state that it does not favour.
     - **Structure.** The analog has the cubic double perovskite's space group, 225, for {cubic_count} of
       the ten. The estimates see only a formula, so any of them may take another structure.
+    - **Size.** The screen has no rule for ionic radii. In {is_oversized.sum()} of all the hits, a larger
+      alkali metal stands on an octahedral site than on A, so the two would trade places.
     - **Novelty.** `outside_training` flags {outside_count} of the ten. It tests only for rare or very
-      many elements, so it cannot raise any of these doubts.
+      many elements, and for Yb, so it cannot raise any of these doubts.
 """)
 
 # %% [markdown]
@@ -202,26 +202,31 @@ ranked = av.screen_candidates(
     minimize=["decomposition_energy", "measured_band_gap"],
 )
 
-# %% mystnb={"figure": {"caption": "New double perovskites of closed-shell ions. The front marks the narrowest gap at each energy."}, "image": {"alt": "A scatter plot of estimated gap against decomposition energy. The marked front runs along its lower left edge."}}
+# %% mystnb={"figure": {"caption": "New double perovskites of closed-shell ions. The front marks the narrowest gap at each energy, and the band is the range of gaps that we asked for."}, "image": {"alt": "A scatter plot of estimated gap against decomposition energy. The marked front runs along its lower left edge."}}
 labels = "Decomposition energy (eV/atom)", "Estimated measured gap (eV)"
-plot.draw_pareto_front(
+ax = plot.draw_pareto_front(
     ranked, "decomposition_energy", "measured_band_gap", labels=labels
 )
+ax.axhspan(MIN_GAP, MAX_GAP, color="C0", alpha=0.1, linewidth=0)
 plt.show()
 
 # %% tags=["remove-input"]
 in_range = ranked[ranked["measured_band_gap"].between(MIN_GAP, MAX_GAP)]
+answers = in_range[in_range["decomposition_energy_lower"] <= 0]
 plausible = ranked[ranked["decomposition_energy_lower"] <= 0]
 paper.show_markdown(f"""
     Of these {len(ranked):,} new compounds, {len(in_range)} have a gap in range. The energy's interval
-    reaches the hull for {(in_range["decomposition_energy_lower"] <= 0).sum()} of those.
+    reaches the hull for {len(answers)} of those: {", ".join(answers["formula"]) or "none"}.
+
     These five have the narrowest gaps among the {len(plausible):,} that may be stable:
 """)
 show_hits(plausible.nsmallest(5, "measured_band_gap"))
 
 # %% [markdown]
-# Closed shells bring doubts of their own. In⁺ and Ga⁺ oxidise easily or disproportionate, Sn²⁺ and Yb²⁺
-# oxidise in air, and Cu⁺ and Be²⁺ prefer four neighbours to a perovskite's six.
+# Closed shells bring doubts of their own. In⁺ and Ga⁺ oxidise easily or disproportionate, Ge²⁺, Sn²⁺
+# and Yb²⁺ oxidise in air, and Cu⁺ and Be²⁺ prefer four neighbours to a perovskite's six. Where the
+# competing phases are two perovskites, as CsSnI₃ and CsGeI₃ are for Cs₂GeSnI₆, expect their solid
+# solution and not an ordered compound.
 #
 # ## Is the ranking better than a lookup?
 #
@@ -334,7 +339,7 @@ paper.show_markdown(f"""
 paper.record_results(
     hit_count=len(hits),
     open_shell_count=open_count,
-    alloy_competitor_count=len(alloy_competitors),
+    europium_count=europium_count,
     closed_shell_count=len(ranked),
     gain_over_chance=gains["The screen"]["WBM"],
     lookup_gain_over_chance=gains["Same-group lookup"]["WBM"],

@@ -116,6 +116,7 @@ ax = draw_curves(losses, "Epoch", "Loss")
 ax.axhline(frequency_loss, color="black", linestyle=":")
 plt.show()
 
+
 # %% [markdown]
 # ## What they learn, and what they miss
 #

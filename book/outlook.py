@@ -113,6 +113,7 @@ paper.show_markdown(f"""
     {structure.n_environments_:,} distinct environments. Oxygen is in {oxygen_fraction:.0%} of them.
 """)
 
+
 # %% [markdown]
 # $X_{ie}$ counts the structures in which element $i$ has environment $e$. A few environments, such as
 # `O6`, are common around many elements. We therefore replace each count with its *positive pointwise
@@ -205,6 +206,7 @@ vector_sets = {
     "SkipAtom, projected": av.AtomVectors(skipatom, components),
     "Random": paper.make_random_vectors(D),
 }
+
 
 # %% [markdown]
 # The first test counts neighbours, as above. The second builds the paper's tree of the 34 elements, and

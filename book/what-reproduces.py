@@ -140,7 +140,6 @@ paper.show_markdown(f"""
 # %% tags=["remove-input"]
 show_claims("beyond-main-groups", "half-heuslers")
 
-
 # %% [markdown]
 # ## Sensitivity to the settings
 #
