@@ -89,6 +89,7 @@ paper.run_command(
 # the most similar known compound, with its space group. The competing phases are what the compound would
 # decompose into.
 
+
 # %% tags=["hide-input"]
 def show_hits(rows):
     lines = [
