@@ -93,7 +93,7 @@ def test_doped_compound_approaches_its_host(template):
 
 
 def test_excess_of_oxidant_is_not_estimated_below_the_hull():
-    estimates = av.estimate_properties(["AuF9", "NaF2", "AgF6", "MgCl3", "CaO4"])
+    estimates = av.estimate_properties(["AuF9", "NaF2", "AgF6", "MgCl3", "CaO4", "CoCl4", "MnF7"])
     assert (estimates["decomposition_energy"] >= 0).all()
     assert (estimates["hull_energy_upper"] > 0.05).all()
 

@@ -16,7 +16,7 @@ from atomvec.toolkit.embeddings.encoder import Encoding, load_encoder
 from atomvec.toolkit.embeddings.layers import Weights, apply_linear
 from atomvec.toolkit.intervals import compute_conformal_factor
 from atomvec.toolkit.stability.analogs import compute_analog_columns
-from atomvec.toolkit.stability.charges import check_charge_balance, is_charge_balanced
+from atomvec.toolkit.stability.charges import check_charge_balance
 from atomvec.toolkit.stability.hull import Mixtures, build_frame, format_mixtures, load_reference
 
 PROPERTIES = {
@@ -71,7 +71,8 @@ def convert_outputs(
         distances = weights * (indirect + weights * difference / 2)
         # The labels put most compounds with a large excess of oxidant far below the hull.
         excess = np.bincount(compounds.rows, mixtures.shares * np.isin(mixtures.phases, _OXIDANTS))
-        is_excess = (excess > 0.2) & ~is_charge_balanced(compounds)
+        highest_charges = compounds.fractions * load_encoder().usual_charges[compounds.codes, 1]
+        is_excess = (excess > 0.2) & (np.bincount(compounds.rows, highest_charges) < -1e-6)
         estimates["decomposition_energy"] = np.where(is_excess, distances.clip(min=0), distances)
         scales["decomposition_energy"] = np.sqrt(weights) * scales["decomposition_energy"]
     return estimates, scales
